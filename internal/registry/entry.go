@@ -1,0 +1,101 @@
+package registry
+
+import "github.com/ringloop/ringloop/internal/selector"
+
+// Entry is an endpoint's place in a Table.
+//
+// Starting an operation that is in flight does nothing, nor does cancelling one
+// that is not, so an endpoint's Flush can simply state what it wants. Starting
+// one also does nothing during a rebuild, after which Flush is called again.
+type Entry struct {
+	table     *Table
+	owner     Endpoint
+	fd        int32
+	slot      selector.Slot
+	kind      selector.Kind
+	inFlight  selector.Op
+	cancelled selector.Op
+	touched   bool
+	closed    bool
+	detached  bool // From a selector that a rebuild replaced, and not on the new one.
+	warned    bool // The owner has had its Shutdown call.
+}
+
+func (e *Entry) entry() *Entry { return e }
+
+// FD returns the descriptor, or -1 once it is released.
+func (e *Entry) FD() int { return int(e.fd) }
+
+// Kind returns the kind that the descriptor was added with.
+func (e *Entry) Kind() selector.Kind { return e.kind }
+
+// InFlight reports whether any of ops awaits its final completion.
+func (e *Entry) InFlight(ops selector.Op) bool { return e.inFlight&ops != 0 }
+
+// Closed reports whether Close has been called.
+func (e *Entry) Closed() bool { return e.closed }
+
+// Touch asks for a call of the owner's Flush before the loop next waits.
+func (e *Entry) Touch() {
+	if !e.touched {
+		e.touched = true
+		e.table.touched = append(e.table.touched, e)
+	}
+}
+
+// Accept starts accepting.
+func (e *Entry) Accept() {
+	if e.start(selector.Accept) {
+		e.table.selector.Accept(e.slot)
+	}
+}
+
+// Receive starts receiving.
+func (e *Entry) Receive() {
+	if e.start(selector.Receive) {
+		e.table.selector.Receive(e.slot)
+	}
+}
+
+// Send starts to send bufs.
+func (e *Entry) Send(bufs [][]byte) {
+	if e.start(selector.Send) {
+		e.table.selector.Send(e.slot, bufs)
+	}
+}
+
+// Poll starts to wait for any of want.
+func (e *Entry) Poll(want selector.Events) {
+	if e.start(selector.Poll) {
+		e.table.selector.Poll(e.slot, want)
+	}
+}
+
+func (e *Entry) start(op selector.Op) bool {
+	if e.inFlight&op != 0 || e.closed || e.table.settling {
+		return false
+	}
+	e.inFlight |= op
+	e.table.inFlight++
+	return true
+}
+
+// Cancel hastens the end of those of ops that are in flight.
+func (e *Entry) Cancel(ops selector.Op) {
+	for ops &= e.inFlight &^ e.cancelled; ops != 0; ops &= ops - 1 {
+		op := ops & -ops
+		e.cancelled |= op
+		e.table.selector.Cancel(e.slot, op)
+	}
+}
+
+// Close ends the registration: the owner gets no more calls but Released, which
+// never comes inline. Closing a descriptor cancels nothing on io_uring, so it
+// stays open until every operation has had its final completion.
+func (e *Entry) Close() {
+	if !e.closed {
+		e.closed = true
+		e.Cancel(e.inFlight)
+		e.Touch()
+	}
+}

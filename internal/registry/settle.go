@@ -1,0 +1,114 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+// settleLimit is how long a selector gets to finish cancelled operations (L14).
+const settleLimit = time.Second
+
+// ErrUnsettled ends an endpoint whose selector never finished an operation.
+var ErrUnsettled = errors.New("selector did not finish an operation")
+
+// Rebuild moves every endpoint to next and closes the old selector. Endpoints
+// get the results of what was in flight meanwhile, so callbacks run: never call
+// it from one. Whatever it returns, next is in use.
+func (t *Table) Rebuild(next selector.Selector) error {
+	t.successor = next
+	err := t.settle()
+	t.each(func(e *Entry) {
+		t.selector.Detach(e.slot)
+		e.detached = true
+	})
+	t.retired = t.Counters()
+	err = errors.Join(err, t.selector.Close())
+	t.selector, t.successor, t.settling = next, nil, false
+	t.free, t.lost = append(t.free, t.lost...), nil
+
+	t.each(func(e *Entry) {
+		if !e.closed {
+			if err := next.Attach(e.slot, e.FD(), e.kind); err != nil {
+				e.owner.Abort(fmt.Errorf("move to a new selector: %w", err))
+			} else {
+				e.detached = false
+			}
+		}
+		e.Touch()
+	})
+	return err
+}
+
+// Shutdown tells each endpoint that the loop has begun to shut down (C18).
+// From now on, owners should add no endpoint without telling it so by Warn.
+func (t *Table) Shutdown() {
+	t.stopping = true
+	t.each((*Entry).Warn)
+}
+
+// Stopping reports whether Shutdown or Close has been called.
+func (t *Table) Stopping() bool { return t.stopping }
+
+// Warn gives the owner its one Shutdown call, if the loop is shutting down.
+func (e *Entry) Warn() {
+	if e.table.stopping && !e.warned && !e.closed {
+		e.warned = true
+		e.owner.Shutdown()
+	}
+}
+
+// Close aborts the endpoints that are left, releases them, and closes the
+// selector. If a callback cuts it short with runtime.Goexit, call it again.
+func (t *Table) Close(cause error) error {
+	t.stopping, t.refusal = true, cause
+	t.each(func(e *Entry) {
+		if !e.closed {
+			e.owner.Abort(cause)
+		}
+	})
+	err := t.settle()
+	t.each(t.release)
+	t.touched, t.flushing = nil, nil
+	if t.successor != nil {
+		err = errors.Join(err, t.successor.Close())
+	}
+	return errors.Join(err, t.selector.Close())
+}
+
+// settle cancels everything in flight and dispatches until it has all ended.
+// It gives up the endpoints that the selector fails.
+func (t *Table) settle() error {
+	t.settling = true
+	t.each(func(e *Entry) { e.Cancel(e.inFlight) })
+
+	// Only waiting counts against the limit: slow callbacks are not the selector's fault.
+	var err error
+	for left := settleLimit; t.inFlight > 0 && left > 0 && err == nil; {
+		start := t.System.Now()
+		if _, err = t.selector.Select(left); errors.Is(err, selector.ErrInterrupted) {
+			err = nil
+		}
+		left -= t.System.Now() - start
+		t.Dispatch()
+	}
+	if t.inFlight == 0 {
+		return nil
+	}
+
+	err = errors.Join(ErrUnsettled, err)
+	t.each(func(e *Entry) {
+		if e.inFlight != 0 && !e.closed {
+			e.owner.Abort(err)
+		}
+	})
+	t.inFlight = 0
+	t.each(func(e *Entry) {
+		if e.inFlight != 0 {
+			t.release(e)
+		}
+	})
+	return err
+}

@@ -1,0 +1,169 @@
+// Package registry keeps a loop's descriptors and the operations in flight on
+// them. It routes completions to their owners, closes a descriptor only once the
+// kernel is done with it, and moves everything to a new selector on request.
+//
+// Everything here belongs to the loop's goroutine.
+package registry
+
+import (
+	"time"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+// Endpoint is the owner of a descriptor: a connection, a listener, a watch. It
+// embeds an Entry, and recovers from panics in the user's code that it calls.
+type Endpoint interface {
+	// Complete takes the result of an operation, ECANCELED included.
+	Complete(*selector.Completion)
+	// Flush starts and cancels operations until they match what the endpoint
+	// wants now. It follows Entry.Touch, and every rebuild.
+	Flush()
+	// Shutdown tells that the loop has begun to shut down. It comes once.
+	Shutdown()
+	// Abort must end the endpoint at once, by calling Entry.Close.
+	Abort(cause error)
+	// Released comes last, after Entry.Close, when the descriptor is closed.
+	// Unless settled, the kernel may still read the bytes of a Send.
+	Released(settled bool)
+
+	entry() *Entry
+}
+
+// Table is the set of a loop's endpoints.
+type Table struct {
+	// System is the loop's half of the seam that no rebuild replaces.
+	System selector.System
+
+	selector  selector.Selector
+	successor selector.Selector // Set while a rebuild settles.
+	retired   selector.Counters // Of the selectors that rebuilds replaced.
+	entries   []*Entry          // By slot; as long as the most descriptors ever held.
+	free      []selector.Slot
+	lost      []selector.Slot // Still taken on a broken selector; free again after the rebuild.
+	touched   []*Entry        // Due a Flush. An entry is here at most once.
+	flushing  []*Entry
+	inFlight  int  // Operations that await their final completion.
+	settling  bool // No operation may start.
+	stopping  bool
+	refusal   error // Why Add fails, once the table is closed.
+}
+
+// New returns an empty table, which owns sel from now on.
+func New(sel selector.Selector, sys selector.System) *Table {
+	return &Table{System: sys, selector: sel}
+}
+
+// Add registers fd and schedules the first Flush of its owner. The table owns
+// fd unless Add fails.
+func (t *Table) Add(owner Endpoint, fd int, kind selector.Kind) error {
+	if t.refusal != nil {
+		return t.refusal
+	}
+	if len(t.free) == 0 {
+		t.free = append(t.free, selector.Slot(len(t.entries)))
+		t.entries = append(t.entries, nil)
+	}
+	slot := t.free[len(t.free)-1]
+	if err := t.selector.Attach(slot, fd, kind); err != nil {
+		return err
+	}
+	t.free = t.free[:len(t.free)-1]
+	e := owner.entry()
+	*e = Entry{table: t, owner: owner, fd: int32(fd), slot: slot, kind: kind}
+	t.entries[slot] = e
+	e.Touch()
+	return nil
+}
+
+// Len returns the number of endpoints that are not yet released.
+func (t *Table) Len() int { return len(t.entries) - len(t.free) - len(t.lost) }
+
+// Select gathers a batch for Dispatch, as [selector.Selector.Select] does.
+func (t *Table) Select(timeout time.Duration) (events int, err error) {
+	return t.selector.Select(timeout)
+}
+
+// Dispatch hands the batch to its endpoints.
+func (t *Table) Dispatch() {
+	for c := t.selector.Next(); c != nil; c = t.selector.Next() {
+		e := t.entries[c.Slot]
+		if !c.More {
+			e.inFlight &^= c.Op
+			e.cancelled &^= c.Op
+			t.inFlight--
+		}
+		if !e.closed {
+			e.owner.Complete(c)
+			continue
+		}
+		// L16: nobody wants this any more.
+		if c.Op == selector.Accept && c.More {
+			_ = t.System.Close(c.N)
+		}
+		e.Touch()
+	}
+}
+
+// Flush lets each touched endpoint start its operations, and releases the closed
+// ones that have settled.
+//
+// Flushing runs callbacks, which may touch endpoints again. Those wait for the
+// next call, or a handler could keep the loop here: see Pending.
+func (t *Table) Flush() {
+	if len(t.flushing) == 0 { // Otherwise runtime.Goexit cut the last pass short.
+		t.touched, t.flushing = t.flushing, t.touched
+	}
+	for i, e := range t.flushing {
+		if e == nil {
+			continue
+		}
+		t.flushing[i], e.touched = nil, false
+		switch {
+		case !e.closed:
+			e.owner.Flush()
+		case e.inFlight == 0:
+			t.release(e)
+		}
+	}
+	t.flushing = t.flushing[:0]
+}
+
+// Pending reports whether Flush has work, in which case the loop must not wait.
+func (t *Table) Pending() bool { return len(t.touched) > 0 }
+
+// Counters returns the totals of all selectors that the table has had.
+func (t *Table) Counters() selector.Counters {
+	c := t.selector.Counters()
+	c.Calls += t.retired.Calls
+	c.Shortages += t.retired.Shortages
+	return c
+}
+
+func (t *Table) release(e *Entry) {
+	if t.entries[e.slot] != e {
+		return
+	}
+	settled := e.inFlight == 0
+	if settled && !e.detached {
+		t.selector.Detach(e.slot)
+	}
+	t.entries[e.slot] = nil
+	if settled {
+		t.free = append(t.free, e.slot)
+	} else {
+		t.lost = append(t.lost, e.slot)
+	}
+	_ = t.System.Close(int(e.fd)) // Linux frees the descriptor whatever close returns.
+	e.fd = -1
+	e.owner.Released(settled)
+}
+
+// each visits the entries, allowing for visit to add and release some.
+func (t *Table) each(visit func(*Entry)) {
+	for slot := 0; slot < len(t.entries); slot++ {
+		if e := t.entries[slot]; e != nil {
+			visit(e)
+		}
+	}
+}

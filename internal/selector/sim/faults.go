@@ -1,0 +1,46 @@
+package sim
+
+import "syscall"
+
+// Faults gives the chance, from 0 to 1, of each mishap at each opportunity. All
+// of them are within the seam's contract.
+type Faults struct {
+	ShortSend     float64 // A send or write takes less than there is room for.
+	FullSocket    float64 // A write gives EAGAIN although there is room.
+	FailedSend    float64 // A send or write finds that the connection has timed out.
+	Reset         float64 // A receive finds that the network has reset the connection.
+	ShortReceive  float64 // A piece of the stream is cut early.
+	NoBuffers     float64 // A receive finds the pool empty.
+	Eager         float64 // An operation runs inside the call that starts it.
+	Late          float64 // An operation, or a result that it already has, misses a batch.
+	Reorder       float64 // A batch interleaves its operations at random.
+	CancelLoses   float64 // An operation goes on for another round after Cancel.
+	NoDescriptors float64 // Accepting or making a socket gives EMFILE.
+	Signal        float64 // A wait ends with ErrInterrupted.
+}
+
+// SetFaults replaces the faults of the Config.
+func (k *Kernel) SetFaults(f Faults) {
+	k.lock()
+	defer k.unlock()
+	k.cfg.Faults = f
+}
+
+func (k *Kernel) chance(p float64) bool { return p > 0 && k.rand.Float64() < p }
+
+// shorten returns n, or with chance p some smaller count that is not zero.
+func (k *Kernel) shorten(n int, p float64) int {
+	if n > 1 && k.chance(p) {
+		return 1 + k.rand.IntN(n-1)
+	}
+	return n
+}
+
+// sever, with chance p, breaks s's connection as the network might.
+func (k *Kernel) sever(s *socket, p float64, errno syscall.Errno) {
+	if s.state == connected && k.chance(p) {
+		s.severed, s.peer.severed = true, true
+		s.fail(errno)
+		s.peer.fail(syscall.ECONNRESET)
+	}
+}

@@ -1,0 +1,106 @@
+package epoll
+
+import (
+	"math"
+	"os"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
+)
+
+func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
+	s.batch = s.batch[:copy(s.batch, s.batch[s.cursor:])]
+	s.cursor = 0
+	if timeout == 0 || s.pending() > 0 {
+		_, err = s.gather(false)
+	} else {
+		err = s.wait(timeout)
+	}
+	events = s.pending()
+	s.batch, s.later = append(s.batch, s.later...), s.later[:0]
+	return events, err
+}
+
+func (s *epollSelector) pending() int { return len(s.batch) + len(s.later) + len(s.results) }
+
+// wait blocks until there is work, a wakeup or the timeout. It sleeps through
+// edges that no operation waits for, and an alarm left from an earlier wait.
+func (s *epollSelector) wait(timeout time.Duration) error {
+	var now, deadline time.Duration
+	if timeout > 0 {
+		now = system.Now()
+		deadline = now + min(timeout, math.MaxInt64-now)
+	}
+	for {
+		if timeout > 0 && !s.alarm.covers(deadline) {
+			s.counters.Calls++
+			if err := s.alarm.reset(now, deadline); err != nil {
+				return err
+			}
+		}
+		if woken, err := s.gather(true); woken || err != nil || s.pending() > 0 {
+			return err
+		}
+		if timeout > 0 {
+			if now = system.Now(); now >= deadline {
+				return nil
+			}
+		}
+	}
+}
+
+// gather asks epoll once, and notes what it says.
+func (s *epollSelector) gather(block bool) (woken bool, err error) {
+	var (
+		n     uintptr
+		errno unix.Errno
+	)
+	s.counters.Calls++
+	if block {
+		const forever = ^uintptr(0)
+		n, _, errno = unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(s.fd), uintptr(unsafe.Pointer(&s.events[0])), uintptr(len(s.events)), forever, 0, 0)
+	} else {
+		n, _, errno = unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(s.fd), uintptr(unsafe.Pointer(&s.events[0])), uintptr(len(s.events)), 0, 0, 0)
+	}
+	if errno == unix.EINTR {
+		return false, selector.ErrInterrupted
+	} else if errno != 0 {
+		return false, os.NewSyscallError("epoll_pwait", errno)
+	}
+	for _, ev := range s.events[:n] {
+		switch ev.Fd {
+		case wakeTag:
+			woken = true
+		case alarmTag:
+			s.alarm.set = false
+		default:
+			s.note(selector.Slot(ev.Fd), ev.Events)
+		}
+	}
+	return woken, nil
+}
+
+func (s *epollSelector) note(slot selector.Slot, events uint32) {
+	sock := &s.sockets[slot]
+	if events&(unix.EPOLLERR|unix.EPOLLHUP) != 0 {
+		events |= unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP // The next call gives the error.
+	}
+	// An end of stream can share its edge with data, and urgent data cuts a read short.
+	if events&(unix.EPOLLRDHUP|unix.EPOLLPRI) != 0 {
+		sock.drain = true
+	}
+	if events&(unix.EPOLLIN|unix.EPOLLRDHUP) != 0 {
+		sock.ready |= selector.Receive | selector.Accept
+	}
+	if events&unix.EPOLLOUT != 0 {
+		sock.ready |= selector.Send
+	}
+	if sock.polled |= selector.Events(events) & sock.polling; sock.polled != 0 {
+		sock.ready |= selector.Poll
+	}
+	s.schedule(slot, sock)
+}

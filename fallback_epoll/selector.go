@@ -1,0 +1,173 @@
+package epoll
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
+)
+
+// epollSelector implements [selector.Selector].
+//
+// Select only notes which descriptors are ready. Next makes the call, so each
+// message is read, handled and answered while its socket is still in the cache.
+type epollSelector struct {
+	fd      int
+	alarm   alarm
+	events  []unix.EpollEvent
+	sockets []socket // By slot.
+
+	// A slot is in these two once at most: see socket.queued.
+	batch   []selector.Slot // Has work in this batch, from cursor on.
+	later   []selector.Slot // Has work in the next one.
+	cursor  int
+	share   int                   // Calls that the slot at the cursor has had.
+	results []selector.Completion // Final completions that are known already: one for each operation at most.
+
+	blocked  map[selector.Slot][][]byte // Sends that wait for room.
+	buffer   []byte
+	vector   system.Vector
+	current  selector.Completion
+	counters selector.Counters
+}
+
+// socket is what the selector knows of an attached descriptor.
+type socket struct {
+	fd      int32
+	polling selector.Events
+	polled  selector.Events // Seen since Poll was called.
+	kind    selector.Kind
+	waiting selector.Op // In flight, with no final result yet.
+	ready   selector.Op // Worth a try. An edge comes only once, so this remembers it.
+	drain   bool        // A short read proves nothing: read until EAGAIN.
+	queued  bool
+}
+
+// Every descriptor is registered once, for everything.
+const interest = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLPRI | unix.EPOLLET
+
+// Events carry a slot, or one of these.
+const (
+	wakeTag  = -1
+	alarmTag = -2
+)
+
+// New is for package reactor, which calls it on a loop's thread.
+func New(o Options, wakeFD int) (selector.Selector, error) {
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	o = o.withDefaults()
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	alarm, err := newAlarm()
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	s := &epollSelector{
+		fd: fd, alarm: alarm, blocked: map[selector.Slot][][]byte{},
+		events: make([]unix.EpollEvent, o.Events), buffer: make([]byte, o.BufferSize),
+	}
+	if err := errors.Join(
+		s.control(unix.EPOLL_CTL_ADD, wakeFD, unix.EPOLLIN|unix.EPOLLET, wakeTag),
+		s.control(unix.EPOLL_CTL_ADD, alarm.fd, unix.EPOLLIN|unix.EPOLLET, alarmTag),
+	); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *epollSelector) control(op, fd int, events uint32, tag int32) error {
+	s.counters.Calls++
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(s.fd, op, fd, &unix.EpollEvent{Events: events, Fd: tag}))
+}
+
+func (s *epollSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) error {
+	if err := s.control(unix.EPOLL_CTL_ADD, fd, interest, int32(slot)); err != nil {
+		return err
+	}
+	if missing := int(slot) + 1 - len(s.sockets); missing > 0 {
+		s.sockets = slices.Grow(s.sockets, missing)[:slot+1]
+	}
+	// A Unix socket ends a read early wherever the peer passed a descriptor.
+	s.sockets[slot] = socket{fd: int32(fd), kind: kind, drain: kind == selector.Unix, queued: s.sockets[slot].queued}
+	return nil
+}
+
+func (s *epollSelector) Detach(slot selector.Slot) {
+	sock := &s.sockets[slot]
+	// Closing is not enough: a registration lasts while any duplicate is open.
+	_ = s.control(unix.EPOLL_CTL_DEL, int(sock.fd), 0, 0)
+	*sock = socket{fd: -1, queued: sock.queued}
+}
+
+func (s *epollSelector) Accept(slot selector.Slot) {
+	s.sockets[slot].ready |= selector.Accept // After EMFILE, the backlog raises no new edge.
+	s.start(slot, selector.Accept)
+}
+
+func (s *epollSelector) Receive(slot selector.Slot) { s.start(slot, selector.Receive) }
+
+func (s *epollSelector) Send(slot selector.Slot, bufs [][]byte) {
+	sock := &s.sockets[slot]
+	s.counters.Calls++
+	n, errno := s.vector.Send(int(sock.fd), bufs)
+	if errno != unix.EAGAIN {
+		s.results = append(s.results, selector.Completion{Slot: slot, Op: selector.Send, N: n, Errno: errno})
+		return
+	}
+	s.blocked[slot] = slices.Clone(bufs)
+	sock.ready &^= selector.Send
+	sock.waiting |= selector.Send
+}
+
+func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {
+	sock := &s.sockets[slot]
+	sock.polling, sock.polled = want, 0
+	sock.ready &^= selector.Poll
+	sock.waiting |= selector.Poll
+	// Modifying a registration makes epoll report the present state as an edge.
+	var errno unix.Errno
+	if errors.As(s.control(unix.EPOLL_CTL_MOD, int(sock.fd), interest, int32(slot)), &errno) {
+		s.end(slot, selector.Poll, errno)
+	}
+}
+
+func (s *epollSelector) start(slot selector.Slot, op selector.Op) {
+	sock := &s.sockets[slot]
+	sock.waiting |= op
+	s.schedule(slot, sock)
+}
+
+// schedule puts the slot in the next batch if it has work.
+func (s *epollSelector) schedule(slot selector.Slot, sock *socket) {
+	if sock.waiting&sock.ready != 0 && !sock.queued {
+		sock.queued = true
+		s.later = append(s.later, slot)
+	}
+}
+
+func (s *epollSelector) Cancel(slot selector.Slot, op selector.Op) {
+	if s.sockets[slot].waiting&op == 0 {
+		return
+	}
+	if op == selector.Send {
+		delete(s.blocked, slot)
+	}
+	s.end(slot, op, unix.ECANCELED)
+}
+
+func (s *epollSelector) end(slot selector.Slot, op selector.Op, errno unix.Errno) {
+	s.sockets[slot].waiting &^= op
+	s.results = append(s.results, selector.Completion{Slot: slot, Op: op, Errno: errno})
+}
+
+func (s *epollSelector) Counters() selector.Counters { return s.counters }
+
+func (s *epollSelector) Close() error { return errors.Join(unix.Close(s.fd), unix.Close(s.alarm.fd)) }

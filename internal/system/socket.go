@@ -1,0 +1,101 @@
+package system
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+// keepAliveSeconds is the idle time and probe interval that package net uses.
+const keepAliveSeconds = 15
+
+// TuneTCP turns on TCP_NODELAY and keep-alive (C19). Connections inherit both
+// from their listener, which saves four calls on each.
+func TuneTCP(fd int) error {
+	return os.NewSyscallError("setsockopt", errors.Join(
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAliveSeconds),
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, keepAliveSeconds),
+	))
+}
+
+// Socket implements [selector.System].
+func (s *System) Socket(peer selector.Address) (int, error) {
+	fd, err := unix.Socket(family(peer), unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, os.NewSyscallError("socket", err)
+	}
+	if peer.IP.IsValid() {
+		if err := TuneTCP(fd); err != nil {
+			return 0, errors.Join(err, s.Close(fd))
+		}
+	}
+	return fd, nil
+}
+
+// Connect implements [selector.System].
+func (*System) Connect(fd int, peer selector.Address) error {
+	sa, err := sockaddr(peer)
+	if err != nil {
+		return err
+	}
+	if err := unix.Connect(fd, sa); err != unix.EINPROGRESS && err != unix.EINTR {
+		return os.NewSyscallError("connect", err)
+	}
+	return nil
+}
+
+// Connected implements [selector.System].
+func (*System) Connected(fd int) error {
+	errno, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	if err != nil {
+		return os.NewSyscallError("getsockopt", err)
+	}
+	if errno != 0 {
+		return os.NewSyscallError("connect", unix.Errno(errno))
+	}
+	// No error is also what a connect still under way reports.
+	if _, err := socketName(unix.SYS_GETPEERNAME, fd); err != nil {
+		return unix.EINPROGRESS
+	}
+	return nil
+}
+
+// Unacknowledged implements [selector.System].
+func (*System) Unacknowledged(fd int) (int, error) {
+	n, err := unix.IoctlGetInt(fd, unix.SIOCOUTQ)
+	return n, os.NewSyscallError("ioctl", err)
+}
+
+// CloseWrite implements [selector.System].
+func (*System) CloseWrite(fd int) error {
+	_, _, errno := unix.RawSyscall(unix.SYS_SHUTDOWN, uintptr(fd), unix.SHUT_WR, 0)
+	if errno == unix.ENOTCONN { // A reset came first, and is the better account.
+		if cause, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR); cause != 0 {
+			errno = unix.Errno(cause)
+		}
+	}
+	return failure("shutdown", errno)
+}
+
+// ResetOnClose implements [selector.System].
+func (*System) ResetOnClose(fd int) error {
+	return os.NewSyscallError("setsockopt", unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}))
+}
+
+// Close implements [selector.System]. It tells the scheduler, since a Control
+// hook may have made the socket linger.
+func (*System) Close(fd int) error { return os.NewSyscallError("close", unix.Close(fd)) }
+
+// Duplicate returns a descriptor of our own, close-on-exec, for the same file.
+func Duplicate(c syscall.RawConn) (fd int, err error) {
+	if cerr := c.Control(func(theirs uintptr) { fd, err = unix.FcntlInt(theirs, unix.F_DUPFD_CLOEXEC, 0) }); cerr != nil {
+		return 0, cerr
+	}
+	return fd, os.NewSyscallError("fcntl", err)
+}

@@ -1,0 +1,66 @@
+// Package system is the Linux implementation of [selector.System], which both
+// real back ends share.
+package system
+
+import (
+	"encoding/binary"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// System is one loop's clock, wakeup and immediate socket calls.
+type System struct {
+	// wakeMu keeps the eventfd open under a waker. Closed too soon, its number
+	// could be a client's socket by the time the eight bytes are written.
+	wakeMu sync.RWMutex
+	wakeFD int
+
+	vector Vector
+}
+
+// New returns a System. Release frees it.
+func New() (*System, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	return &System{wakeFD: fd}, nil
+}
+
+var start = time.Now()
+
+// Now returns the monotonic time since the process started.
+func Now() time.Duration { return time.Since(start) }
+
+// Now implements [selector.System].
+func (*System) Now() time.Duration { return Now() }
+
+// WakeFD returns the eventfd that selectors watch. Each Wake is a new edge, so
+// they need never read it.
+func (s *System) WakeFD() int { return s.wakeFD }
+
+// Wake implements [selector.System].
+func (s *System) Wake() {
+	var one [8]byte
+	binary.NativeEndian.PutUint64(one[:], 1)
+	s.wakeMu.RLock()
+	defer s.wakeMu.RUnlock()
+	if s.wakeFD >= 0 {
+		_, _ = unix.Write(s.wakeFD, one[:]) // Fails only after 2^64 wakeups.
+	}
+}
+
+// Release implements [selector.System].
+func (s *System) Release() error {
+	s.wakeMu.Lock()
+	defer s.wakeMu.Unlock()
+	fd := s.wakeFD
+	if fd < 0 {
+		return nil
+	}
+	s.wakeFD = -1
+	return s.Close(fd)
+}

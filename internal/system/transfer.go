@@ -1,0 +1,99 @@
+package system
+
+import (
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+// The calls here are on non-blocking sockets and move a bounded number of bytes,
+// so they bypass the scheduler. Nor can a signal interrupt them.
+
+// Vector is a message header with room for the buffers of one send. It keeps
+// their bytes alive until Clear.
+type Vector struct {
+	header unix.Msghdr
+	iovecs [selector.MaxVector]unix.Iovec
+}
+
+// Set points the header at bufs, none of them empty, and returns it.
+func (v *Vector) Set(bufs [][]byte) *unix.Msghdr {
+	for i, p := range bufs {
+		v.iovecs[i] = unix.Iovec{Base: &p[0], Len: uint64(len(p))}
+	}
+	v.header = unix.Msghdr{Iov: &v.iovecs[0], Iovlen: uint64(len(bufs))}
+	return &v.header
+}
+
+// Clear lets go of the buffers.
+func (v *Vector) Clear() { clear(v.iovecs[:v.header.Iovlen]) }
+
+// Send sends as much of bufs as the socket takes now, with v as scratch space.
+func (v *Vector) Send(fd int, bufs [][]byte) (int, unix.Errno) {
+	const flags = unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT
+	if len(bufs) == 1 {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+			uintptr(unsafe.Pointer(&bufs[0][0])), uintptr(len(bufs[0])), flags, 0, 0)
+		return count(n, errno)
+	}
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(v.Set(bufs))), flags)
+	v.Clear()
+	return count(n, errno)
+}
+
+// Receive reads what the socket holds now.
+func Receive(fd int, p []byte) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
+		uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
+	return count(n, errno)
+}
+
+// Accept takes a waiting connection, without the cost of its address.
+func Accept(listener int) (int, unix.Errno) {
+	fd, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	return count(fd, errno)
+}
+
+func count(n uintptr, errno unix.Errno) (int, unix.Errno) {
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), 0
+}
+
+// Write implements [selector.System].
+func (s *System) Write(fd int, bufs [][]byte) (int, error) {
+	n, errno := s.vector.Send(fd, bufs)
+	return n, failure("send", errno)
+}
+
+// Accept implements [selector.System].
+func (*System) Accept(listener int) (int, error) {
+	fd, errno := Accept(listener)
+	return fd, failure("accept", errno)
+}
+
+// SendFile implements [selector.System]. A cold disk can stall it, so unlike the
+// rest it tells the scheduler.
+func (*System) SendFile(fd, file int, offset int64, n int) (int, error) {
+	for {
+		sent, err := unix.Sendfile(fd, file, &offset, n)
+		if err != unix.EINTR {
+			return max(sent, 0), os.NewSyscallError("sendfile", err)
+		}
+	}
+}
+
+// failure names the call, except for EAGAIN, which is too common to allocate for.
+func failure(call string, errno unix.Errno) error {
+	switch errno {
+	case 0:
+		return nil
+	case unix.EAGAIN:
+		return unix.EAGAIN
+	}
+	return os.NewSyscallError(call, errno)
+}

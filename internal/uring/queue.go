@@ -1,0 +1,71 @@
+package uring
+
+import (
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// rawLimit is the most SQEs and CQEs that an Enter may ask for and still bypass
+// the scheduler. A longer call would hold up the collector's stop-the-world.
+const rawLimit = 128
+
+// Prepare returns the next SQE to fill, or nil if the queue is full.
+func (r *Ring) Prepare() *SQE {
+	if r.Unsubmitted() == len(r.sqes) {
+		return nil
+	}
+	sqe := &r.sqes[r.prepared&uint32(len(r.sqes)-1)]
+	r.prepared++
+	return sqe
+}
+
+// Unsubmitted returns how many prepared SQEs the kernel has yet to take.
+func (r *Ring) Unsubmitted() int { return int(r.prepared - r.taken) }
+
+// Enter submits, runs the kernel's deferred work, and waits until want CQEs are
+// there to reap or the timeout, if not negative, has passed. Newer kernels also
+// take want as a hint of how much deferred work to run.
+//
+// The errno says little: a timeout or a signal is hidden if anything was
+// submitted or completed. Look at Ready and the clock whatever it is.
+func (r *Ring) Enter(want int, timeout time.Duration) unix.Errno {
+	r.cqHead.Store(r.reaped)
+	r.sqTail.Store(r.prepared)
+
+	// Without GETEVENTS, deferred work never turns into CQEs.
+	submit, flags := r.Unsubmitted(), r.enterFlags|enterGetEvents|enterExtArg
+	r.waitArg.ts = 0
+	if want > 0 && timeout >= 0 {
+		r.timeout = unix.NsecToTimespec(int64(timeout))
+		r.waitArg.ts = address(&r.timeout)
+	}
+	var errno unix.Errno
+	if (want == 0 || timeout == 0) && max(submit, want) <= rawLimit {
+		_, _, errno = unix.RawSyscall6(unix.SYS_IO_URING_ENTER, r.enterFD, uintptr(submit), uintptr(want), flags,
+			uintptr(unsafe.Pointer(&r.waitArg)), unsafe.Sizeof(r.waitArg))
+	} else {
+		_, _, errno = unix.Syscall6(unix.SYS_IO_URING_ENTER, r.enterFD, uintptr(submit), uintptr(want), flags,
+			uintptr(unsafe.Pointer(&r.waitArg)), unsafe.Sizeof(r.waitArg))
+	}
+	r.taken, r.posted = r.sqHead.Load(), r.cqTail.Load()
+	return errno
+}
+
+// Ready returns how many CQEs the last Enter left to reap.
+func (r *Ring) Ready() int { return int(r.posted - r.reaped) }
+
+// Peek returns the next CQE. Ready must be positive.
+func (r *Ring) Peek() CQE { return r.cqes[r.reaped&uint32(len(r.cqes)-1)] }
+
+// Reap returns and consumes the next CQE. Ready must be positive.
+func (r *Ring) Reap() CQE {
+	cqe := r.Peek()
+	r.reaped++
+	return cqe
+}
+
+// Backlogged reports whether the kernel holds results that only another Enter
+// will post: deferred work, or CQEs that overflowed the queue.
+func (r *Ring) Backlogged() bool { return r.sqFlags.Load()&(sqTaskrun|sqCQOverflow) != 0 }

@@ -1,0 +1,83 @@
+package uring
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// AcceptMultishot accepts connections until it fails. It asks for no address,
+// since each connection would overwrite the last one's.
+func (s *SQE) AcceptMultishot(userData uint64, fd int32) {
+	*s = SQE{
+		opcode: opAccept, userData: userData, fd: fd,
+		ioprio: acceptMultishot, opFlags: unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC,
+	}
+}
+
+// RecvMode says how a receive goes about it.
+type RecvMode uint16
+
+// The modes, which may be combined.
+const (
+	Multishot RecvMode = recvMultishot // Go on after the first result.
+	PollFirst RecvMode = recvPollFirst // The socket is likely empty: do not try it yet.
+)
+
+// Recv receives into whole buffers taken from a BufferRing.
+func (s *SQE) Recv(userData uint64, fd int32, from *BufferRing, mode RecvMode) {
+	*s = SQE{
+		opcode: opRecv, userData: userData, fd: fd,
+		flags: sqeBufferSelect, bufGroup: from.group, ioprio: uint16(mode),
+	}
+}
+
+// Send sends some of p.
+func (s *SQE) Send(userData uint64, fd int32, p []byte) {
+	*s = SQE{
+		opcode: opSend, userData: userData, fd: fd, opFlags: unix.MSG_NOSIGNAL,
+		addr: address(unsafe.SliceData(p)), len: uint32(min(len(p), maxTransfer)),
+	}
+}
+
+// maxTransfer keeps a length within the 32 bits of an SQE and of its result.
+const maxTransfer = 1 << 30
+
+// Sendmsg sends some of the buffers that msg lists.
+func (s *SQE) Sendmsg(userData uint64, fd int32, msg *unix.Msghdr) {
+	*s = SQE{opcode: opSendmsg, userData: userData, fd: fd, opFlags: unix.MSG_NOSIGNAL, addr: address(msg), len: 1}
+}
+
+// Poll completes once fd is ready for any of events.
+func (s *SQE) Poll(userData uint64, fd int32, events uint32) {
+	*s = SQE{opcode: opPollAdd, userData: userData, fd: fd, opFlags: events}
+}
+
+// PollMultishot completes on each edge of events.
+func (s *SQE) PollMultishot(userData uint64, fd int32, events uint32) {
+	s.Poll(userData, fd, events)
+	s.len = pollMultishot
+}
+
+// Cancel cancels the request whose user data is target. It posts a CQE of its
+// own only if it finds nothing to cancel.
+func (s *SQE) Cancel(userData, target uint64) {
+	*s = SQE{opcode: opAsyncCancel, userData: userData, fd: -1, flags: sqeSkipSuccess, addr: target}
+}
+
+// More reports whether the request will post further CQEs.
+func (c CQE) More() bool { return c.flags&cqeMore != 0 }
+
+// Buffer returns the id of the buffer that a receive took, if it took one.
+func (c CQE) Buffer() (id uint16, ok bool) {
+	return uint16(c.flags >> cqeBufferShift), c.flags&cqeBuffer != 0
+}
+
+// SocketNonempty reports whether a receive left data behind.
+func (c CQE) SocketNonempty() bool { return c.flags&cqeSockNonempty != 0 }
+
+// Errno returns why the request failed, or zero.
+func (c CQE) Errno() unix.Errno { return unix.Errno(max(-c.Result, 0)) }
+
+// address hides p from the collector: see the package comment.
+func address[T any](p *T) uint64 { return uint64(uintptr(unsafe.Pointer(p))) }

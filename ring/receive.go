@@ -1,0 +1,136 @@
+package ring
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/race"
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/uring"
+)
+
+// class picks a pool, and a way to receive.
+//
+// A connection starts with a multishot receive on the ordinary buffers, which
+// costs least for each message but has no quota: one flood can take every
+// buffer. So a connection that fills a buffer moves to single receives on the
+// bulk ones, one a turn (C6), and moves back once it has calmed down.
+type class uint8
+
+const (
+	ordinary class = iota
+	bulk
+)
+
+// calmAfter is how many small receives in a row end a spell on the bulk buffers.
+// Moving costs a cancellation, so mixed traffic should not do it often.
+const calmAfter = 16
+
+// pool is a buffer ring and the receives that wait to be armed on it.
+type pool struct {
+	buffers *uring.BufferRing
+	queue   []selector.Slot // Each slot once at most.
+}
+
+// loan is the buffer behind the completion that Next last returned.
+type loan struct {
+	from *uring.BufferRing
+	id   uint16
+}
+
+func (s *ringSelector) Receive(slot selector.Slot) {
+	s.enqueue(slot, s.start(slot, selector.Receive))
+}
+
+func (s *ringSelector) enqueue(slot selector.Slot, sock *socket) {
+	sock.queued, sock.class = true, ordinary
+	if sock.bulk > 0 {
+		sock.class = bulk
+	}
+	p := &s.pools[sock.class]
+	p.queue = append(p.queue, slot)
+}
+
+// armReceives arms the front of each queue, and reports whether any are left.
+//
+// The buffers are all back by now, and the kernel starts new requests before it
+// resumes old ones. Arming no more than there are buffers therefore serves the
+// queue in order, however short the supply.
+func (s *ringSelector) armReceives() (more bool) {
+	for i := range s.pools {
+		p := &s.pools[i]
+		p.buffers.Publish()
+		if len(p.queue) == 0 {
+			continue
+		}
+		n := min(len(p.queue), p.buffers.Count())
+		for _, slot := range p.queue[:n] {
+			s.arm(slot, p.buffers)
+		}
+		p.queue = p.queue[:copy(p.queue, p.queue[n:])]
+		more = more || len(p.queue) > 0
+	}
+	return more
+}
+
+func (s *ringSelector) arm(slot selector.Slot, buffers *uring.BufferRing) {
+	sock := &s.sockets[slot]
+	sock.queued = false
+	if sock.cancelling&selector.Receive != 0 {
+		s.settled = append(s.settled, newToken(slot, selector.Receive))
+		return
+	}
+	var mode uring.RecvMode
+	switch {
+	case sock.kind == selector.Unix: // Multishot can miss an EOF that closely follows data.
+	case sock.class == ordinary:
+		mode = uring.Multishot
+	case !sock.nonempty:
+		mode = uring.PollFirst
+	}
+	s.prepare().Recv(uint64(newToken(slot, selector.Receive)), sock.fd, buffers, mode)
+}
+
+// received turns a receive's CQE into s.current, or returns false if it is
+// nobody's business above the seam.
+func (s *ringSelector) received(slot selector.Slot, sock *socket, cqe uring.CQE) bool {
+	if id, ok := cqe.Buffer(); ok {
+		s.lent = loan{s.pools[sock.class].buffers, id}
+	}
+	switch errno := cqe.Errno(); {
+	case cqe.Result > 0:
+		s.current.Data, s.current.More = s.lent.from.Bytes(s.lent.id, int(cqe.Result)), true
+		s.classify(slot, sock, cqe)
+	case errno == unix.ENOBUFS:
+		s.counters.Shortages++
+		sock.nonempty = true
+	case errno != unix.ECANCELED: // Cancelled to change class, or arm will say so.
+		s.finish(sock, errno)
+		return true
+	}
+	if !cqe.More() {
+		s.enqueue(slot, sock)
+	}
+	return s.current.More
+}
+
+func (s *ringSelector) classify(slot selector.Slot, sock *socket, cqe uring.CQE) {
+	sock.nonempty = cqe.SocketNonempty()
+	switch {
+	case int(cqe.Result) >= s.pools[ordinary].buffers.Size():
+		if sock.bulk == 0 && cqe.More() {
+			s.cancel(newToken(slot, selector.Receive))
+		}
+		sock.bulk = calmAfter
+	case sock.class == bulk:
+		sock.bulk--
+	}
+}
+
+// reclaim ends the loan, if there is one.
+func (s *ringSelector) reclaim() {
+	if s.lent.from != nil {
+		race.Poison(s.current.Data)
+		s.lent.from.Recycle(s.lent.id)
+		s.lent.from = nil
+	}
+}

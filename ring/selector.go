@@ -1,0 +1,171 @@
+package ring
+
+import (
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
+	"github.com/ringloop/ringloop/internal/uring"
+)
+
+// ringSelector implements [selector.Selector].
+type ringSelector struct {
+	ring    *uring.Ring
+	sockets []socket // By slot.
+	pools   [2]pool  // By class.
+	wakeFD  int32
+	deaf    error // Why wakeups no longer arrive.
+
+	// overflow waits for room in the submission queue. Each operation in flight
+	// accounts for one SQE at most, and its cancellation for another.
+	overflow []uring.SQE
+	sends    int              // Prepared since the last Select.
+	settled  []token          // Operations that were cancelled while the kernel did not have them.
+	vectors  []*system.Vector // Spare, up to spareVectors.
+
+	current  selector.Completion
+	lent     loan
+	counters selector.Counters
+}
+
+// socket is what the selector knows of an attached descriptor.
+type socket struct {
+	sending    *byte          // Keeps a plain send's bytes alive.
+	vector     *system.Vector // Does the same for a vectored one.
+	fd         int32
+	polling    selector.Events
+	kind       selector.Kind
+	inFlight   selector.Op
+	cancelling selector.Op
+	class      class // Of the receive in flight.
+	bulk       uint8 // How many more small receives before the ordinary buffers will do.
+	nonempty   bool  // The last receive left data behind.
+	queued     bool  // The receive is in a pool's queue, not in the kernel.
+}
+
+const spareVectors = 256
+
+// New is for package reactor, which calls it on a loop's locked thread.
+func New(o Options, wakeFD int) (selector.Selector, error) {
+	s, err := open(o, wakeFD)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func open(o Options, wakeFD int) (_ *ringSelector, err error) {
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	o = o.withDefaults()
+	s := &ringSelector{wakeFD: int32(wakeFD)}
+	if s.ring, err = uring.New(o.SubmissionQueue, o.CompletionQueue); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	if s.pools[ordinary].buffers, err = s.ring.NewBufferRing(uint16(ordinary), o.Buffers, o.BufferSize); err != nil {
+		return nil, err
+	}
+	if s.pools[bulk].buffers, err = s.ring.NewBufferRing(uint16(bulk), o.BulkBuffers, o.BulkBufferSize); err != nil {
+		return nil, err
+	}
+	s.watchWakeups()
+	return s, s.enter(0, 0) // A filter may allow the set-up and still refuse this.
+}
+
+func (s *ringSelector) watchWakeups() {
+	s.prepare().PollMultishot(uint64(wakeToken), s.wakeFD, unix.POLLIN)
+}
+
+func (s *ringSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) error {
+	if missing := int(slot) + 1 - len(s.sockets); missing > 0 {
+		s.sockets = slices.Grow(s.sockets, missing)[:slot+1]
+	}
+	s.sockets[slot] = socket{fd: int32(fd), kind: kind}
+	return nil
+}
+
+func (s *ringSelector) Detach(slot selector.Slot) { s.sockets[slot] = socket{fd: -1} }
+
+func (s *ringSelector) Accept(slot selector.Slot) {
+	s.prepare().AcceptMultishot(uint64(newToken(slot, selector.Accept)), s.start(slot, selector.Accept).fd)
+}
+
+func (s *ringSelector) Send(slot selector.Slot, bufs [][]byte) {
+	sock, t := s.start(slot, selector.Send), uint64(newToken(slot, selector.Send))
+	s.sends++
+	if len(bufs) == 1 {
+		sock.sending = &bufs[0][0]
+		s.prepare().Send(t, sock.fd, bufs[0])
+		return
+	}
+	if n := len(s.vectors); n > 0 {
+		sock.vector, s.vectors = s.vectors[n-1], s.vectors[:n-1]
+	} else {
+		sock.vector = new(system.Vector)
+	}
+	s.prepare().Sendmsg(t, sock.fd, sock.vector.Set(bufs))
+}
+
+func (s *ringSelector) Poll(slot selector.Slot, want selector.Events) {
+	sock := s.start(slot, selector.Poll)
+	sock.polling = want
+	s.prepare().Poll(uint64(newToken(slot, selector.Poll)), sock.fd, uint32(want))
+}
+
+func (s *ringSelector) start(slot selector.Slot, op selector.Op) *socket {
+	sock := &s.sockets[slot]
+	sock.inFlight |= op
+	return sock
+}
+
+func (s *ringSelector) Cancel(slot selector.Slot, op selector.Op) {
+	sock := &s.sockets[slot]
+	if sock.inFlight&op == 0 {
+		return
+	}
+	sock.cancelling |= op
+	if op != selector.Receive || !sock.queued {
+		s.cancel(newToken(slot, op))
+	}
+}
+
+// cancel cannot hit a later operation with the same token: that one's SQE would
+// be behind this one, and the kernel runs cancellations as it reads them.
+func (s *ringSelector) cancel(target token) {
+	s.prepare().Cancel(uint64(target|cancelFlag), uint64(target))
+}
+
+// prepare returns an SQE to fill at once. Requests reach the kernel in this order.
+func (s *ringSelector) prepare() *uring.SQE {
+	if len(s.overflow) == 0 {
+		if sqe := s.ring.Prepare(); sqe != nil {
+			return sqe
+		}
+	}
+	s.overflow = append(s.overflow, uring.SQE{})
+	return &s.overflow[len(s.overflow)-1]
+}
+
+func (s *ringSelector) Counters() selector.Counters { return s.counters }
+
+func (s *ringSelector) Close() error {
+	err := s.ring.Close()
+	if slices.ContainsFunc(s.sockets, func(sock socket) bool { return sock.inFlight&selector.Receive != 0 }) {
+		return err // The kernel may yet write to the buffers: better lost than reused.
+	}
+	for _, p := range s.pools {
+		if p.buffers != nil {
+			err = errors.Join(err, p.buffers.Release())
+		}
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+// Package deadline keeps a loop's timers in order. It is the driving side of
+// package timer. Unless a comment says otherwise, everything here belongs to the
+// loop's goroutine.
+package deadline
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+// Never is the latest time that can be held. A timer set for it does not fire.
+const Never time.Duration = math.MaxInt64
+
+// After returns the time d after t, saturating at Never. A negative d means 0.
+func After(t, d time.Duration) time.Duration {
+	if sum := t + max(d, 0); sum >= t {
+		return sum
+	}
+	return Never
+}
+
+// Owner is the loop that a Set belongs to.
+type Owner interface {
+	Now() time.Duration
+	CheckInLoop(what string)
+}
+
+// Set holds the pending timers of one loop.
+//
+// A timer first waits for its deadline. Then it is due, and waits for its place
+// in the line of tasks. It takes no room in their queue, which therefore can
+// neither refuse nor starve it (S4).
+type Set struct {
+	owner   Owner
+	waiting heap // By deadline, then by ticket.
+	due     heap // By place in the line, then in order of expiry.
+	expired uint64
+	tickets atomic.Uint64
+	closed  bool
+}
+
+// NewSet returns an empty set.
+func NewSet(owner Owner) *Set { return &Set{owner: owner} }
+
+// Ticket draws the number that orders equal deadlines. Any goroutine may call it.
+func (s *Set) Ticket() uint64 { return s.tickets.Add(1) }
+
+// Len returns the number of timers that are waiting or due.
+func (s *Set) Len() int { return len(s.waiting) + len(s.due) }
+
+// Next returns the earliest deadline of the waiting timers, or Never.
+func (s *Set) Next() time.Duration {
+	if len(s.waiting) == 0 {
+		return Never
+	}
+	return time.Duration(s.waiting[0].key)
+}
+
+// Expire makes due the timers whose deadline has come, and lines them up at place.
+func (s *Set) Expire(now time.Duration, place int64) {
+	for s.Next() <= now && len(s.waiting) > 0 {
+		t := s.waiting[0].timer
+		s.waiting.remove(0)
+		s.expired++
+		t.state = due
+		s.due.push(item{place, s.expired, t})
+	}
+}
+
+// AnyDue reports whether a timer is in the line.
+func (s *Set) AnyDue() bool { return len(s.due) > 0 }
+
+// TakeDue returns the function of the first timer that is lined up at or before
+// place, or nil. That timer has then fired.
+func (s *Set) TakeDue(place int64) func() {
+	if len(s.due) == 0 || s.due[0].key > place {
+		return nil
+	}
+	t := s.due[0].timer
+	t.Disarm()
+	return t.fn
+}
+
+// Close stops every timer for good.
+func (s *Set) Close() {
+	s.closed = true
+	for _, h := range []*heap{&s.waiting, &s.due} {
+		for len(*h) > 0 {
+			(*h)[len(*h)-1].timer.Disarm()
+		}
+	}
+}

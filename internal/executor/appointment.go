@@ -1,0 +1,134 @@
+package executor
+
+import (
+	"container/list"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/deadline"
+)
+
+// quietHandOvers is how many timers may await a loop that has no other reason to
+// wake. More would crowd out the tasks whose queue they share.
+const quietHandOvers = 64
+
+// schedule lists the appointments that shutting down must cancel.
+type schedule struct {
+	list.List
+	closed error // What ends an appointment that is made now, if anything.
+}
+
+// Appointment is a task with a deadline. Unlike a timer, any goroutine can make
+// and cancel one, and shutting down cancels it.
+type Appointment struct {
+	core      *Core
+	at        atomic.Int64
+	ticket    uint64
+	cancelled atomic.Bool
+
+	// Loop only, once it has been handed over.
+	task  Task
+	timer *deadline.Timer
+	entry *list.Element
+}
+
+// NewAppointment returns an appointment for delay from now. Call Book next.
+func (c *Core) NewAppointment(delay time.Duration) *Appointment {
+	a := &Appointment{core: c, ticket: c.timers.Ticket()}
+	a.at.Store(int64(deadline.After(c.Now(), delay)))
+	return a
+}
+
+// Deadline returns the time of the next run.
+func (a *Appointment) Deadline() time.Duration { return time.Duration(a.at.Load()) }
+
+// Book hands t to the loop. On the way it takes a place in the ordinary queue, but
+// travels by the lane, so that a backlog cannot reorder deadlines (S5).
+func (a *Appointment) Book(t Task) error {
+	c := a.core
+	a.task = t
+	if c.InLoop() {
+		if c.start() >= ShutDown {
+			return ErrShutdown
+		}
+		a.enter()
+		return nil
+	}
+	if err := c.admit(context.Background(), &c.tasks, nil); err != nil {
+		return err
+	}
+	if err := c.lane.push(Func(func() { c.tasks.release(); a.enter() })); err != nil {
+		c.tasks.release()
+		return err
+	}
+	if c.ShuttingDown() || c.tasks.held.Load() > min(quietHandOvers, c.tasks.limit/2) {
+		c.Wake()
+	} else {
+		c.wakeBy(a.Deadline())
+	}
+	return nil
+}
+
+func (a *Appointment) enter() {
+	c := a.core
+	switch {
+	case a.cancelled.Load():
+		a.leave()
+	case c.schedule.closed != nil:
+		c.abandon(a.leave(), c.schedule.closed)
+	default:
+		a.entry = c.schedule.PushBack(a)
+		a.timer = c.timers.NewTimer(nil, a.fire)
+		a.timer.Arm(a.Deadline(), a.ticket)
+	}
+}
+
+func (a *Appointment) fire() {
+	a.core.Do(a.task)
+	if a.timer != nil && !a.timer.Pending() {
+		a.leave()
+	}
+}
+
+// Repeat books another run, a period after the given time. Only the task may call it.
+func (a *Appointment) Repeat(from, period time.Duration) {
+	if a.timer != nil {
+		a.at.Store(int64(deadline.After(from, period)))
+		a.timer.Arm(a.Deadline(), a.ticket)
+	}
+}
+
+// Cancel frees the timer and the task without waiting for the deadline (S10).
+func (a *Appointment) Cancel() {
+	a.cancelled.Store(true)
+	if a.core.InLoop() {
+		a.withdraw()
+	} else {
+		a.core.Post(a.withdraw)
+	}
+}
+
+func (a *Appointment) withdraw() {
+	if a.timer != nil { // Otherwise it has left, or enter is still to come.
+		a.leave()
+	}
+}
+
+func (a *Appointment) leave() Task {
+	if a.timer != nil {
+		a.timer.Disarm()
+		a.core.schedule.Remove(a.entry)
+	}
+	t := a.task
+	a.task, a.timer, a.entry = nil, nil, nil
+	return t
+}
+
+// closeSchedule ends every appointment with err, later ones too.
+func (c *Core) closeSchedule(err error) {
+	c.schedule.closed = err
+	for c.schedule.Len() > 0 {
+		c.abandon(c.schedule.Front().Value.(*Appointment).leave(), err)
+	}
+}

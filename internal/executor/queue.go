@@ -1,0 +1,128 @@
+package executor
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+)
+
+// Unbounded is the limit of a queue that is never full.
+const Unbounded = -1
+
+// keepTasks is the largest buffer that a queue keeps after a burst.
+const keepTasks = 1 << 17
+
+// cacheLine separates what producers write from what the loop writes.
+type cacheLine [64]byte
+
+// queue is a bounded FIFO with many producers and one consumer. The consumer takes
+// the lock once per batch, and not at all to learn that the queue is empty.
+type queue struct {
+	limit   int64
+	room    chan struct{} // Tells one waiter to try again.
+	waiters atomic.Int32
+	held    atomic.Int64 // Places taken by timers on their way to the loop (S5).
+	_       cacheLine
+
+	mu       sync.Mutex
+	incoming []Task
+	seen     int64 // A past value of popped, which spares producers that cache line.
+	closed   bool
+	pushed   atomic.Int64
+	_        cacheLine
+
+	popped atomic.Int64
+	batch  []Task
+	next   int
+	_      cacheLine
+}
+
+func (q *queue) init(limit int) {
+	q.limit, q.room = int64(limit), make(chan struct{}, 1)
+	if limit == Unbounded {
+		q.limit = math.MaxInt64
+	}
+}
+
+// push adds t. A nil t only holds a place, until release.
+func (q *queue) push(t Task) (err error) {
+	q.mu.Lock()
+	switch {
+	case q.closed:
+		err = ErrShutdown
+	case q.full():
+		err = ErrQueueFull
+	case t == nil:
+		q.held.Add(1)
+	default:
+		q.incoming = append(q.incoming, t)
+		q.pushed.Add(1)
+	}
+	q.mu.Unlock()
+	return err
+}
+
+func (q *queue) full() bool {
+	excess := q.pushed.Load() + q.held.Load() - q.limit
+	if excess >= q.seen {
+		q.seen = q.popped.Load()
+	}
+	return excess >= q.seen
+}
+
+// pop returns the oldest task, or nil. Consumer only.
+func (q *queue) pop() Task {
+	if q.next == len(q.batch) {
+		if q.empty() {
+			return nil
+		}
+		q.refill()
+	}
+	t := q.batch[q.next]
+	q.batch[q.next] = nil
+	q.next++
+	q.popped.Add(1)
+	q.offerRoom()
+	return t
+}
+
+func (q *queue) refill() {
+	spent := q.batch[:0]
+	if cap(spent) > keepTasks {
+		spent = nil
+	}
+	q.mu.Lock()
+	q.batch, q.incoming, q.next = q.incoming, spent, 0
+	q.mu.Unlock()
+}
+
+func (q *queue) release() {
+	q.held.Add(-1)
+	q.offerRoom()
+}
+
+func (q *queue) offerRoom() {
+	if q.waiters.Load() > 0 {
+		select {
+		case q.room <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// close refuses further pushes. What was accepted can still be popped.
+func (q *queue) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+}
+
+// len is exact for the consumer. Others may see too many, but never too few.
+func (q *queue) len() int {
+	popped := q.popped.Load()
+	return int(q.pushed.Load() - popped)
+}
+
+func (q *queue) empty() bool { return q.len() == 0 }
+
+func (q *queue) taken() int { return int(min(int64(q.len())+q.held.Load(), q.limit)) }

@@ -1,0 +1,95 @@
+package executor
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/deadline"
+)
+
+// terms are the arguments of the first Shutdown call.
+type terms struct {
+	calledAt, quiet, giveUpAt time.Duration
+}
+
+// shutdown is a loop's progress from started to terminated.
+type shutdown struct {
+	terms    atomic.Pointer[terms] // Set before the state moves to ShuttingDown.
+	refusing chan struct{}         // Closed at ShutDown.
+
+	// Loop only.
+	begun      bool
+	hooksAfter int64         // The place in the ordinary queue that hooks wait for.
+	worked     bool          // A task or hook has run since the last look.
+	quietSince time.Duration // The later of the Shutdown call and the last work.
+	recheckAt  time.Duration
+	gaveUp     bool
+	teardown
+}
+
+// Shutdown asks the loop to shut down. Only the first call counts (G6).
+func (c *Core) Shutdown(quiet, timeout time.Duration) {
+	now := c.Now()
+	c.stop.terms.CompareAndSwap(nil, &terms{now, quiet, deadline.After(now, timeout)})
+	c.advance(ShuttingDown)
+	c.Wake()
+}
+
+func (c *Core) timedOut(now time.Duration) bool {
+	t := c.stop.terms.Load()
+	return t != nil && now >= t.giveUpAt
+}
+
+// shutdownNeedsTurn reports whether shutting down has a step to take at once.
+func (c *Core) shutdownNeedsTurn() bool {
+	return c.ShuttingDown() && (!c.stop.begun || c.hooks.len() > 0)
+}
+
+// Driver is the part of a loop that a Core does not know: its I/O, if it has any.
+type Driver interface {
+	// BeginShutdown is called once, when the loop notices Shutdown.
+	BeginShutdown()
+	// Drained reports whether no connection is left.
+	Drained() bool
+	// Release ends the connections that are left with cause, and frees everything.
+	// If runtime.Goexit cuts it short, it is called again.
+	Release(cause error) error
+}
+
+// CheckShutdown is the last phase of a turn. It takes the next step of shutting
+// down, if that was asked for, and reports whether the turns are over (G7, G8).
+// Loop only.
+func (c *Core) CheckShutdown(d Driver) (over bool) {
+	s := &c.stop
+	if !c.ShuttingDown() {
+		s.worked = false
+		return false
+	}
+	t := s.terms.Load()
+	if !s.begun {
+		s.begun, s.quietSince = true, t.calledAt
+		d.BeginShutdown()
+		c.closeSchedule(ErrCancelled)
+		c.Woke()
+		s.hooksAfter = c.tasks.pushed.Load()
+	}
+	passed := c.tasks.popped.Load() >= s.hooksAfter
+	if passed {
+		c.runHooks()
+	}
+
+	now := c.Now()
+	if s.worked {
+		s.worked, s.quietSince = false, now
+	}
+	s.recheckAt = t.giveUpAt
+	if passed && d.Drained() {
+		quietAt := deadline.After(s.quietSince, t.quiet)
+		if t.quiet == 0 || now >= quietAt && !c.HasWork() {
+			return true
+		}
+		s.recheckAt = min(quietAt, t.giveUpAt)
+	}
+	s.gaveUp = now >= t.giveUpAt
+	return s.gaveUp
+}

@@ -1,0 +1,87 @@
+package executor
+
+import (
+	"math"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/deadline"
+)
+
+// awake is the value of sleepUntil while the loop needs no wakeup.
+const awake = math.MinInt64
+
+// HasWork reports whether the loop has something to run right now. Loop only.
+func (c *Core) HasWork() bool {
+	return !c.tasks.empty() || !c.lane.empty() || !c.tail.empty() || c.timers.AnyDue()
+}
+
+// NextDeadline returns when the loop must be awake at the latest. Loop only.
+func (c *Core) NextDeadline() time.Duration {
+	if c.stop.begun {
+		return min(c.timers.Next(), c.stop.recheckAt)
+	}
+	return c.timers.Next()
+}
+
+// FallAsleep reports whether the loop may block until the given time. If so, it
+// must call WakeUp afterwards. Loop only.
+//
+// The loop publishes and then looks for work; a submitter adds work and then looks
+// at what is published. Whichever comes second sees the other (L5).
+func (c *Core) FallAsleep(until time.Duration) bool {
+	c.sleepUntil.Store(int64(until))
+	if c.HasWork() || c.shutdownNeedsTurn() {
+		c.sleepUntil.Store(awake)
+		return false
+	}
+	return true
+}
+
+// WakeUp ends a sleep, and reports whether anybody asked for that. Loop only.
+func (c *Core) WakeUp() (asked bool) { return c.sleepUntil.Swap(awake) == awake }
+
+// Wake ends the loop's sleep, if it is in one.
+func (c *Core) Wake() { c.wakeBy(awake) }
+
+// wakeBy sees to it that the loop is awake at the given time. Of all who find it
+// asleep, only the one who wins the swap makes the system call (L6).
+func (c *Core) wakeBy(at time.Duration) {
+	if until := c.sleepUntil.Load(); until > int64(at) && c.sleepUntil.CompareAndSwap(until, awake) {
+		c.wakeups.Add(1)
+		c.host.Wake()
+	}
+}
+
+// Timeout turns a deadline into the timeout of a wait, where negative means none.
+func Timeout(now, until time.Duration) time.Duration {
+	if until == deadline.Never {
+		return -1
+	}
+	return max(until-now, 0)
+}
+
+// Bell is what a loop sleeps on when it has no selector to sleep in.
+type Bell chan struct{}
+
+// NewBell returns a bell that has not been rung.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Wake ends the current Wait, or else the next one.
+func (b Bell) Wake() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Wait blocks until Wake or the timeout, where negative means none.
+func (b Bell) Wait(timeout time.Duration) {
+	var expired <-chan time.Time
+	if timeout >= 0 {
+		expired = time.After(timeout)
+	}
+	select {
+	case <-b:
+	case <-expired:
+	}
+}

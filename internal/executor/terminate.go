@@ -1,0 +1,138 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+)
+
+// lastRounds is how many generations of posts the final drain serves before it
+// closes the lane, since a chain of listeners may have no end.
+const lastRounds = 1024
+
+// teardown is the progress of terminate, which a callback can cut short at any point.
+type teardown struct {
+	refused   bool
+	releasing bool
+	released  bool
+	death     error // Why the goroutine died, if it did.
+	failure   error // Of Driver.Release.
+	abandoned int   // Tasks that the death cost, not yet reported.
+}
+
+// Drive calls turns on the loop's goroutine. If that returns true, panics or calls
+// runtime.Goexit, Drive terminates the loop, and last of all tells done how that
+// went (G11, G12).
+func (c *Core) Drive(d Driver, turns func() (over bool), done func(error)) {
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		news := c.die(recover())
+		c.Drive(d, func() bool {
+			if news != nil {
+				c.Report(news)
+			}
+			return true
+		}, done)
+	}()
+	over := turns()
+	if over {
+		c.terminate(d)
+	}
+	returned = true
+	if over {
+		done(errors.Join(c.stop.death, c.stop.failure))
+	}
+}
+
+// die records the end of the goroutine, and returns what there is to report.
+func (c *Core) die(recovered any) error {
+	s := &c.stop
+	c.refuse()
+	err := fmt.Errorf("%w: runtime.Goexit was called on it", ErrLoopDied)
+	if recovered != nil {
+		err = fmt.Errorf("%w: %w", ErrLoopDied, NewPanicError(recovered))
+		s.released = s.released || s.releasing // It would only panic again.
+	}
+	if s.death != nil {
+		return nil
+	}
+	s.death = err
+	return err
+}
+
+// refuse moves to ShutDown, after which nothing new is accepted (G5, T11).
+func (c *Core) refuse() {
+	if !c.stop.refused {
+		c.stop.refused = true
+		c.advance(ShutDown)
+		c.tasks.close()
+		c.tail.close()
+		close(c.stop.refusing)
+	}
+}
+
+// terminate is the final drain (G10). Each step can be repeated.
+func (c *Core) terminate(d Driver) {
+	s := &c.stop
+	c.refuse()
+	if s.death != nil {
+		c.closeSchedule(s.death)
+	}
+	if !s.released {
+		s.releasing = true
+		s.failure = d.Release(s.cause())
+		s.released = true
+	}
+	c.drainLane()
+	for _, q := range []*queue{&c.tasks, &c.tail} {
+		for t := q.pop(); t != nil; t = q.pop() {
+			if s.death != nil {
+				c.abandon(t, s.death)
+			} else {
+				c.Do(t)
+			}
+		}
+	}
+	c.runHooks()
+	c.drainLane()
+	c.lane.close()
+	c.drainLane()
+	if n := s.abandoned; n > 0 {
+		s.abandoned = 0
+		c.Report(fmt.Errorf("%d accepted tasks will never run: %w", n, s.death))
+	}
+
+	c.timers.Close()
+	c.advance(Terminated)
+	c.unbind()
+	c.resumeLate()
+}
+
+func (c *Core) drainLane() {
+	for round := 0; round < lastRounds && !c.lane.empty(); round++ {
+		for range c.lane.len() {
+			c.runNext(&c.lane)
+		}
+	}
+}
+
+// abandon ends a task that will not run.
+func (c *Core) abandon(t Task, err error) {
+	if t.Fail(err) && c.stop.death != nil {
+		c.stop.abandoned++
+	}
+}
+
+// cause is the error of the connections that outlast the loop.
+func (s *shutdown) cause() error {
+	switch {
+	case s.death != nil:
+		return fmt.Errorf("%w: %w", ErrShutdown, s.death)
+	case s.gaveUp:
+		return fmt.Errorf("%w: %w", ErrShutdown, os.ErrDeadlineExceeded)
+	}
+	return ErrShutdown
+}

@@ -1,0 +1,88 @@
+package executor
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/race"
+)
+
+// bound lists the cores that have a goroutine. Writers replace the list.
+var bound struct {
+	mu    sync.Mutex
+	cores atomic.Pointer[[]*Core]
+}
+
+func boundCores() []*Core {
+	if list := bound.cores.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+// Bind makes the calling goroutine the loop, until it terminates. The goroutine is
+// locked to its thread, so the thread's id stands for it.
+func (c *Core) Bind() {
+	runtime.LockOSThread()
+	c.thread.Store(int64(unix.Gettid()))
+	bound.mu.Lock()
+	defer bound.mu.Unlock()
+	bound.cores.Store(new(append(slices.Clone(boundCores()), c)))
+}
+
+func (c *Core) unbind() {
+	bound.mu.Lock()
+	defer bound.mu.Unlock()
+	others := slices.DeleteFunc(slices.Clone(boundCores()), func(b *Core) bool { return b == c })
+	bound.cores.Store(&others)
+	c.thread.Store(0)
+	runtime.UnlockOSThread()
+}
+
+// InLoop reports whether the caller is the loop. It costs a system call.
+func (c *Core) InLoop() bool {
+	// The owner is read on both sides, since the caller may hold that same thread
+	// just before the loop binds it or just after the loop lets go.
+	owner := c.thread.Load()
+	return owner == int64(unix.Gettid()) && owner == c.thread.Load()
+}
+
+// Current returns the core that the caller is running on, or nil.
+func Current() *Core {
+	// The list comes first: a caller that is no loop may lose its thread to one
+	// that starts in between.
+	cores := boundCores()
+	thread := int64(unix.Gettid())
+	for _, c := range cores {
+		if c.thread.Load() == thread {
+			return c
+		}
+	}
+	return nil
+}
+
+// OnIOLoop reports whether the caller is on any loop that does I/O.
+func OnIOLoop() bool {
+	c := Current()
+	return c != nil && c.options.IO
+}
+
+// WouldDeadlock reports whether the caller is needed to complete c's Futures (F7).
+func (c *Core) WouldDeadlock() bool {
+	current := Current()
+	return c.InLoop() || current != nil && slices.Contains(c.members, current)
+}
+
+// CheckInLoop panics, in -race builds, if the caller is not the loop and the loop
+// has not terminated.
+func (c *Core) CheckInLoop(what string) {
+	if race.Enabled && !c.InLoop() && c.State() != Terminated {
+		panic(fmt.Sprintf("ringloop: %s called off its loop; "+
+			"get onto the loop with Loop.Execute, or use a Handle (Conn.Handle)", what))
+	}
+}

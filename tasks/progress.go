@@ -1,0 +1,57 @@
+package tasks
+
+import "fmt"
+
+// maxUpdates bounds the calls to a Future's progress listeners that await the loop.
+const maxUpdates = 1 << 16
+
+// Progress sends an update to the Future's progress listeners. They get it after the
+// caller's earlier updates, and before the caller's completion reaches any listener.
+// A negative total means unknown, and arrives as -1.
+//
+// It returns [ErrBadProgress] for progress below 0 or above a known total,
+// [ErrFinished] once the Future is done, and [ErrQueueFull] if the loop is 65,536
+// calls behind.
+func (p *Promise[T]) Progress(progress, total int64) error {
+	total = max(total, -1)
+	if progress < 0 || total >= 0 && progress > total {
+		return fmt.Errorf("%w: %d of %d", ErrBadProgress, progress, total)
+	}
+	a, err := p.future.queueUpdate(progress, total)
+	if err == nil {
+		a.notify()
+	}
+	return err
+}
+
+func (f *Future[T]) queueUpdate(progress, total int64) (*audience, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	a := f.gather()
+	switch {
+	case f.IsDone():
+		return nil, ErrFinished
+	case len(a.ready) >= maxUpdates:
+		return nil, ErrQueueFull
+	}
+	for _, watcher := range a.watchers {
+		a.ready = append(a.ready, func() { (*watcher)(progress, total) })
+	}
+	return a, nil
+}
+
+// OnProgress calls fn, where the listeners of [Future.OnComplete] run, with each
+// update that [Promise.Progress] sends from now until remove is called.
+func (f *Future[T]) OnProgress(fn func(progress, total int64)) (remove func()) {
+	if fn == nil {
+		f.core.Report(ErrNilTask)
+		return func() {}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	a := f.gather()
+	if !f.IsDone() {
+		a.watchers = append(a.watchers, &fn)
+	}
+	return func() { unlist(a.mu, &a.watchers, &fn) }
+}

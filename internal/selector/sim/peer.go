@@ -159,3 +159,11 @@ func (p *Peer) Severed() bool { return get(p.k, &p.s.severed) }
 
 // Released reports whether the loop has closed its descriptor.
 func (p *Peer) Released() bool { return get(p.k, &p.s.peer.closed) }
+
+// Read is read(2) on a descriptor, for a test that holds both ends of a connection.
+func (k *Kernel) Read(fd int, p []byte) (int, error) {
+	return call(k, "Read", fd, func(s *socket) (int, syscall.Errno) {
+		data, errno := s.read(len(p))
+		return copy(p, data), errno
+	})
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"syscall"
@@ -204,7 +205,7 @@ func (k *Kernel) Unacknowledged(fd int) (int, error) {
 func (k *Kernel) CloseWrite(fd int) error {
 	return k.do("CloseWrite", fd, func(s *socket) syscall.Errno {
 		if s.state != connected {
-			return syscall.ENOTCONN
+			return cmp.Or(s.takeError(), syscall.ENOTCONN)
 		}
 		s.closeWrite()
 		return 0

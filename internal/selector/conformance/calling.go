@@ -1,0 +1,87 @@
+package conformance
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+func (r *rig) unacknowledged(fd int) int {
+	n, err := r.Unacknowledged(fd)
+	r.NoError(err)
+	return n
+}
+
+// calling holds the scenarios of selector.System.
+var calling = map[string]func(*rig){
+	"EndsAgreeOnAddresses": func(r *rig) {
+		near, far := r.pair()
+		address := func(addr selector.Address, err error) selector.Address {
+			r.NoError(err)
+			return addr
+		}
+		r.Equal(r.address, address(r.LocalAddress(near.fd)))
+		r.Equal(r.address, address(r.PeerAddress(far)))
+		r.Equal(address(r.LocalAddress(far)), address(r.PeerAddress(near.fd)))
+		if r.kind == selector.Unix {
+			r.Zero(address(r.LocalAddress(far)), "an unnamed socket has no path")
+		}
+	},
+
+	"AcceptDoesNotWait": func(r *rig) {
+		_, err := r.Accept(r.listener)
+		r.ErrorIs(err, syscall.EAGAIN)
+		near, _ := r.pair()
+		r.CheckFlags(near.fd)
+	},
+
+	// C14
+	"UnacknowledgedFollowsThePeer": func(r *rig) {
+		near, far := r.pair()
+		r.Zero(r.unacknowledged(near.fd))
+		r.clog(near, noise(1, 256<<10))
+		r.settle()
+		r.Positive(r.unacknowledged(near.fd))
+		r.work("all is acknowledged", func() bool { r.take(far, nil); return r.unacknowledged(near.fd) == 0 })
+	},
+
+	// C15
+	"CloseWriteEndsOneDirection": func(r *rig) {
+		near, far := r.pair()
+		said := r.say(near.fd, "goodbye")
+		r.NoError(r.CloseWrite(near.fd))
+		var got []byte
+		r.work("the stream ends", func() (ended bool) { got, ended = r.take(far, got); return ended })
+		r.sameBytes(said, got)
+		near.receive()
+		near.expect(r.say(far, "still listening"))
+	},
+
+	"SendFileStartsAtTheOffsetAndStopsAtTheEnd": func(r *rig) {
+		content, path := noise(2, 300_000), filepath.Join(r.t.TempDir(), "file")
+		r.NoError(os.WriteFile(path, content, 0o600))
+		file, err := os.Open(path)
+		r.NoError(err)
+		defer func() { r.NoError(file.Close()) }()
+
+		near, far := r.pair()
+		const start, limit = 1000, 50_000
+		offset, got := start, []byte(nil)
+		r.work("the file has ended", func() bool {
+			got, _ = r.take(far, got)
+			n, err := r.SendFile(near.fd, int(file.Fd()), int64(offset), limit)
+			if errors.Is(err, syscall.EAGAIN) {
+				return false
+			}
+			r.NoError(err)
+			r.LessOrEqual(n, limit)
+			offset += n
+			return n == 0
+		})
+		r.sameBytes(content[start:start+len(got)], got)
+		r.hear(far, content[start+len(got):])
+	},
+}

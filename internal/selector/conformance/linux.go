@@ -1,0 +1,71 @@
+package conformance
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
+)
+
+// RunOnLinux runs the suite on a selector for the real kernel.
+func RunOnLinux(t *testing.T, newSelector func(wakeFD int) (selector.Selector, error)) {
+	Run(t, func(t *testing.T) Machine {
+		sys, err := system.New()
+		require.NoError(t, err)
+		return &linux{System: sys, t: t, newSelector: newSelector}
+	})
+}
+
+type linux struct {
+	*system.System
+	t           *testing.T
+	newSelector func(wakeFD int) (selector.Selector, error)
+}
+
+func (m *linux) NewSelector() (selector.Selector, error) { return m.newSelector(m.WakeFD()) }
+
+var unixNames atomic.Int64
+
+func (m *linux) Listener(kind selector.Kind) (int, selector.Address) {
+	family, local := unix.AF_INET, unix.Sockaddr(&unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}})
+	if kind == selector.Unix {
+		name := fmt.Sprintf("@ringloop-conformance-%d-%d", os.Getpid(), unixNames.Add(1))
+		family, local = unix.AF_UNIX, &unix.SockaddrUnix{Name: name}
+	}
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	require.NoError(m.t, err)
+	require.NoError(m.t, unix.Bind(fd, local))
+	require.NoError(m.t, unix.Listen(fd, crowd))
+	if named, ok := local.(*unix.SockaddrUnix); ok {
+		return fd, selector.Address{Path: named.Name}
+	}
+	local, err = unix.Getsockname(fd)
+	require.NoError(m.t, err)
+	ip := local.(*unix.SockaddrInet4)
+	return fd, selector.Address{IP: netip.AddrPortFrom(netip.AddrFrom4(ip.Addr), uint16(ip.Port))}
+}
+
+func (m *linux) Read(fd int, p []byte) (int, error) { return unix.Read(fd, p) }
+
+func (m *linux) CheckFlags(fd int) {
+	for get, want := range map[int]int{unix.F_GETFL: unix.O_NONBLOCK, unix.F_GETFD: unix.FD_CLOEXEC} {
+		flags, err := unix.FcntlInt(uintptr(fd), get, 0)
+		require.NoError(m.t, err)
+		require.Equal(m.t, want, flags&want)
+	}
+}
+
+func (m *linux) WithoutDescriptors(fn func()) {
+	var limit unix.Rlimit
+	require.NoError(m.t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	require.NoError(m.t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 0, Max: limit.Max}))
+	defer func() { require.NoError(m.t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+	fn()
+}

@@ -1,0 +1,113 @@
+package conformance
+
+import (
+	"syscall"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+const either = selector.Readable | selector.Writable
+
+// expectReady waits for the Poll in flight.
+func (e *end) expectReady(want selector.Events) {
+	e.r.t.Helper()
+	c := e.finish(selector.Poll)
+	e.r.Zero(c.Errno)
+	e.r.Equal(want, selector.Events(c.N))
+}
+
+// polled is pair, for a descriptor that is only polled.
+func (r *rig) polled() (near *end, far int) {
+	far = r.dial(r.address)
+	return r.attach(r.acceptNow(r.listener), selector.Polled), far
+}
+
+var polling = map[string]func(*rig){
+	// C27
+	"PollIsLevelTriggered": func(r *rig) {
+		near, far := r.polled()
+		for range 2 {
+			near.poll(selector.Readable)
+			r.quiet()
+			said := r.say(far, "ready")
+			for range 3 {
+				near.expectReady(selector.Readable)
+				r.quiet()
+				near.poll(selector.Readable)
+			}
+			near.expectReady(selector.Readable)
+			r.hear(near.fd, said) // Behind the selector's back.
+		}
+	},
+
+	"PollReportsOnlyWhatIsAskedAndReady": func(r *rig) {
+		near, far := r.polled()
+		near.poll(either)
+		near.expectReady(selector.Writable)
+		near.poll(selector.Readable)
+		r.say(far, "ready")
+		near.expectReady(selector.Readable)
+		near.poll(selector.Writable)
+		near.expectReady(selector.Writable)
+		near.poll(either)
+		near.expectReady(either)
+	},
+
+	"EndOfStreamIsReadable": func(r *rig) {
+		near, far := r.polled()
+		near.poll(selector.Readable)
+		r.quiet()
+		r.NoError(r.CloseWrite(far))
+		near.expectReady(selector.Readable)
+	},
+
+	"FailedDescriptorIsReadyForEverything": func(r *rig) {
+		near, far := r.polled()
+		near.poll(selector.Readable)
+		r.reset(near, far)
+		near.expectReady(selector.Readable)
+		near.poll(either)
+		near.expectReady(either)
+	},
+
+	"ListenerCanBePolled": func(r *rig) {
+		l, addr := r.acceptor()
+		l.poll(selector.Readable)
+		r.quiet()
+		r.dial(addr)
+		l.expectReady(selector.Readable)
+	},
+
+	// C22
+	"ConnectEndsWithAPoll": func(r *rig) {
+		near := r.attach(r.socket(r.address), r.kind)
+		r.CheckFlags(near.fd)
+		r.NoError(r.Connect(near.fd, r.address))
+		near.poll(selector.Writable)
+		near.expectReady(selector.Writable)
+		r.NoError(r.Connected(near.fd))
+		near.receive()
+		far := r.acceptNow(r.listener)
+		near.expect(r.say(far, "welcome"))
+		r.quiet()
+	},
+
+	"IdleOperationsEndWhenCancelled": func(r *rig) {
+		for _, started := range []bool{false, true} {
+			near, _ := r.pair()
+			l, _ := r.acceptor()
+			near.receive()
+			near.poll(selector.Readable)
+			l.accept()
+			if started {
+				r.quiet()
+			}
+			near.cancel(selector.Poll)
+			r.Equal(syscall.ECANCELED, near.finish(selector.Poll).Errno)
+			r.True(near.busy(selector.Receive), "Cancel hit another operation")
+			r.settle()
+			r.Equal(syscall.ECANCELED, near.final[selector.Receive].Errno)
+			r.Equal(syscall.ECANCELED, l.final[selector.Accept].Errno)
+		}
+	},
+}

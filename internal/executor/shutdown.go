@@ -40,8 +40,8 @@ func (c *Core) timedOut(now time.Duration) bool {
 	return t != nil && now >= t.giveUpAt
 }
 
-// shutdownNeedsTurn reports whether shutting down has a step to take at once.
-func (c *Core) shutdownNeedsTurn() bool {
+// ShutdownNeedsTurn reports whether shutting down has a step to take at once. Loop only.
+func (c *Core) ShutdownNeedsTurn() bool {
 	return c.ShuttingDown() && (!c.stop.begun || c.hooks.len() > 0)
 }
 

@@ -30,7 +30,7 @@ func (c *Core) NextDeadline() time.Duration {
 // at what is published. Whichever comes second sees the other (L5).
 func (c *Core) FallAsleep(until time.Duration) bool {
 	c.sleepUntil.Store(int64(until))
-	if c.HasWork() || c.shutdownNeedsTurn() {
+	if c.HasWork() || c.ShutdownNeedsTurn() {
 		c.sleepUntil.Store(awake)
 		return false
 	}

@@ -1,0 +1,111 @@
+package reactor
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	epoll "github.com/ringloop/ringloop/fallback_epoll"
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
+	"github.com/ringloop/ringloop/ring"
+)
+
+// Backend names the kernel interface that a Group's loops use. It works with
+// [flag.TextVar], as "auto", "io_uring" or "epoll".
+type Backend int
+
+const (
+	// Auto obeys the environment variable RINGLOOP_BACKEND, as if its value had
+	// been given in place of Auto. Otherwise it takes io_uring if every loop can
+	// set up a ring, and else epoll; [Group.Backend] tells why.
+	Auto Backend = iota
+	// IOURing is io_uring, on Linux 6.1 and later. If it cannot start, that is an
+	// error, not a reason to fall back.
+	IOURing
+	// Epoll is epoll.
+	Epoll
+)
+
+const backendVariable = "RINGLOOP_BACKEND"
+
+var backendNames = []string{Auto: "auto", IOURing: "io_uring", Epoll: "epoll"}
+
+func (b Backend) known() bool { return b >= 0 && int(b) < len(backendNames) }
+
+// String returns the back end's name.
+func (b Backend) String() string {
+	if !b.known() {
+		return fmt.Sprintf("Backend(%d)", int(b))
+	}
+	return backendNames[b]
+}
+
+// MarshalText returns the back end's name.
+func (b Backend) MarshalText() ([]byte, error) { return []byte(b.String()), nil }
+
+// UnmarshalText sets b to the back end that text names.
+func (b *Backend) UnmarshalText(text []byte) error {
+	i := slices.Index(backendNames, string(text))
+	if i < 0 {
+		return unknownBackend(string(text))
+	}
+	*b = Backend(i)
+	return nil
+}
+
+func unknownBackend(name string) error {
+	return fmt.Errorf("unknown back end %q, want auto, io_uring or epoll", name)
+}
+
+// resolve checks b and applies the environment. The result may still be Auto.
+func (b Backend) resolve() (Backend, error) {
+	if !b.known() {
+		return b, fmt.Errorf("%w: %w", ErrConfig, unknownBackend(b.String()))
+	}
+	if name := os.Getenv(backendVariable); b == Auto && name != "" {
+		if err := b.UnmarshalText([]byte(name)); err != nil {
+			return b, fmt.Errorf("%w: %s: %w", ErrConfig, backendVariable, err)
+		}
+	}
+	return b, nil
+}
+
+// choice is a back end other than Auto, and how it came to be used.
+type choice struct {
+	backend       Backend
+	whyNotIOURing error
+}
+
+// Backend returns the back end in use, which is never Auto. If Auto settled for
+// epoll, it also returns what went wrong with io_uring. While a [Group.Rebuild]
+// has switched only some of the loops, the answer is Epoll.
+//
+// Any goroutine may call it.
+func (g *Group) Backend() (b Backend, whyNotIOURing error) {
+	for _, l := range g.loops {
+		if c := l.choice.Load(); c.backend == Epoll {
+			return Epoll, c.whyNotIOURing
+		}
+	}
+	return IOURing, nil
+}
+
+// opener makes a loop's selectors, on its thread.
+type opener func(Backend) (selector.Selector, error)
+
+// platform makes what one loop runs on. Tests replace it.
+type platform func(*Config) (selector.System, opener, error)
+
+func linux(cfg *Config) (selector.System, opener, error) {
+	sys, err := system.New()
+	if err != nil {
+		return nil, nil, err
+	}
+	return sys, func(b Backend) (selector.Selector, error) {
+		if b == IOURing {
+			return ring.New(cfg.IOURing, sys.WakeFD())
+		}
+		return epoll.New(cfg.Epoll, sys.WakeFD())
+	}, nil
+}

@@ -1,0 +1,125 @@
+package reactor
+
+import (
+	"errors"
+
+	"github.com/ringloop/ringloop/internal/deadline"
+	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+const never = deadline.Never
+
+// SelectStrategy decides how a turn begins. It runs on the loop, which it must not
+// block. It may call selectNow, until it returns, to poll for I/O without waiting,
+// and answers with that poll's count of events or with one of the constants.
+//
+// The default is:
+//
+//	func(selectNow func() Selection, tasksPending bool) Selection {
+//		if tasksPending {
+//			return selectNow()
+//		}
+//		return SelectWait
+//	}
+type SelectStrategy func(selectNow func() Selection, tasksPending bool) Selection
+
+// Selection is the answer of a [SelectStrategy]. Zero or more is a count of events,
+// with which the turn goes on.
+type Selection int
+
+const (
+	// SelectWait sleeps until I/O, a task or the next timer, unless one is there.
+	SelectWait Selection = -1 - iota
+	// SelectContinue handles what selectNow found, skips the tasks and timers, and
+	// asks again. Once the loop is shutting down, tasks are no longer skipped.
+	SelectContinue
+	// SelectBusyWait polls without sleeping, and goes on with the turn.
+	SelectBusyWait
+)
+
+// poll is what the first phase of a turn found.
+type poll struct {
+	selectNow func() Selection // The method, bound once.
+	polled    bool
+	events    int
+	fruitless bool // It was a wait that ended early for no reason (L13).
+}
+
+// gather fetches the turn's I/O events, and reports whether to skip its tasks (L3).
+func (l *Loop) gather() (skipTasks bool) {
+	l.now = l.core.YieldIfOverdue(l.now)
+	l.poll = poll{selectNow: l.poll.selectNow}
+	l.meters.turnBegan.Store(int64(l.now))
+
+	answer := SelectWait // Which polls if tasks are pending, and so is the default (L4).
+	if strategy := l.group.config.SelectStrategy; strategy != nil {
+		answer = l.consult(strategy)
+	}
+	switch {
+	case answer == SelectContinue && !l.core.ShuttingDown():
+		return true
+	case answer == SelectWait && l.poll.events == 0:
+		l.wait()
+	case !l.poll.polled:
+		l.selectNow()
+	}
+	return false
+}
+
+func (l *Loop) consult(strategy SelectStrategy) Selection {
+	answer := SelectWait // If it panics.
+	l.core.Do(executor.Func(func() { answer = strategy(l.poll.selectNow, l.core.HasWork()) }))
+	l.lap()
+	return answer
+}
+
+func (l *Loop) selectNow() Selection {
+	l.poll.polled = true
+	if l.health.fault == nil {
+		l.record(l.table.Select(0))
+	}
+	l.chargeIO()
+	return Selection(l.poll.events)
+}
+
+// wait sleeps until there is something to do, which may be at once (L5, L7).
+func (l *Loop) wait() {
+	if l.core.HasWork() || l.table.Pending() {
+		l.selectNow()
+		return
+	}
+	until := min(l.core.NextDeadline(), deadline.After(l.now, l.waitLimit))
+	if until > l.now {
+		l.now = l.core.YieldBeforeBlocking(l.now)
+	}
+	if l.health.fault != nil {
+		l.nap(until)
+		return
+	}
+	if until <= l.now || !l.core.FallAsleep(until) {
+		l.selectNow()
+		return
+	}
+	l.meters.turnBegan.Store(asleep)
+	events, err := l.table.Select(executor.Timeout(l.now, until))
+	asked := l.wakeUp()
+	l.record(events, err)
+	l.poll.fruitless = events == 0 && err == nil && !asked && l.now < until
+}
+
+func (l *Loop) wakeUp() (asked bool) {
+	asked = l.core.WakeUp()
+	waited := l.lap()
+	l.core.Waited(l.now-waited, l.now)
+	l.meters.waitTime.add(waited)
+	l.meters.turnBegan.Store(int64(l.now))
+	return asked
+}
+
+func (l *Loop) record(events int, err error) {
+	l.poll.events = events
+	if err != nil && !errors.Is(err, selector.ErrInterrupted) {
+		l.health.fault = err
+	}
+}

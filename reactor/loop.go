@@ -1,0 +1,121 @@
+package reactor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/internal/registry"
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+// Loop is one goroutine, locked to its thread, that runs handlers, tasks, timers and
+// listeners one at a time. None of them may block.
+//
+// Any goroutine may use a Loop, except where a method says otherwise.
+type Loop struct {
+	member
+	group   *Group
+	system  selector.System
+	open    opener
+	ioRatio atomic.Int64
+	choice  atomic.Pointer[choice]
+	meters  meters
+
+	// The rest belongs to the loop's goroutine.
+	table     *registry.Table
+	now       time.Duration // The last reading of the clock.
+	ioTime    time.Duration // Spent on I/O since the last task phase (L9).
+	waitLimit time.Duration // Of a stepped loop; otherwise Never.
+	poll      poll
+	health    health
+}
+
+func newLoop(g *Group, sys selector.System, open opener) *Loop {
+	l := &Loop{group: g, system: sys, open: open, waitLimit: never}
+	l.member = newMember(executor.New(driver{l}, g.config.executorConfig().coreOptions(true)))
+	l.ioRatio.Store(int64(cmp.Or(g.config.IORatio, defaultIORatio)))
+	l.poll.selectNow = l.selectNow
+	l.health.bell = executor.NewBell()
+	l.health.nap = l.health.bell.Wait
+	return l
+}
+
+// setUp makes the first selector, on the thread that will own it.
+func (l *Loop) setUp(c choice) error {
+	sel, err := l.openSelector(c.backend)
+	if err != nil {
+		return err
+	}
+	l.table = registry.New(sel, l.system)
+	l.choice.Store(&c)
+	l.now = l.system.Now()
+	return nil
+}
+
+func (l *Loop) openSelector(b Backend) (selector.Selector, error) {
+	sel, err := l.open(b)
+	if err != nil {
+		return nil, fmt.Errorf("ringloop: start %v: %w", b, err)
+	}
+	return sel, nil
+}
+
+// Group returns the group that l belongs to.
+func (l *Loop) Group() *Group { return l.group }
+
+// Next returns l, so that a Loop can stand in for a Group of one.
+func (l *Loop) Next() *Loop { return l }
+
+// ExecuteTail queues fn to run once at the end of a turn, after that turn's ordinary
+// tasks: the place to finish a batch that they have built up. It fails as Execute
+// does. Calling remove withdraws fn, and reports whether that was in time.
+func (l *Loop) ExecuteTail(fn func()) (remove func() bool, err error) { return l.core.ExecuteTail(fn) }
+
+// IORatio returns the percentage of working time that is meant for I/O.
+func (l *Loop) IORatio() int { return int(l.ioRatio.Load()) }
+
+// SetIORatio changes the IORatio from the next turn on. Below 100, tasks get time in
+// proportion to what the turn spent on I/O: as much at 50, four times as much at 20.
+// At 100 a turn runs all the tasks that are queued. A value outside 1 to 100 gives
+// [ErrConfig] and changes nothing.
+func (l *Loop) SetIORatio(percent int) error {
+	if err := checkIORatio(percent); err != nil {
+		return badSetting(err)
+	}
+	l.ioRatio.Store(int64(percent))
+	return nil
+}
+
+// driver is the face that a Loop shows its core.
+type driver struct{ l *Loop }
+
+func (d driver) Now() time.Duration { return d.l.system.Now() }
+
+func (d driver) Wake() {
+	if d.l.health.napping.Load() {
+		d.l.health.bell.Wake()
+	} else {
+		d.l.system.Wake()
+	}
+}
+
+func (d driver) BeginShutdown() {
+	d.l.table.Shutdown()
+	d.l.table.Flush()
+}
+
+func (d driver) Drained() bool { return d.l.table.Len() == 0 }
+
+func (d driver) Release(cause error) (err error) {
+	l := d.l
+	l.refuseRebuilds(cause)
+	if l.table != nil {
+		err = l.table.Close(cause)
+		l.publish()
+	}
+	return errors.Join(err, l.system.Release())
+}

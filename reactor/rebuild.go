@@ -1,0 +1,159 @@
+package reactor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// What a loop reports about its selector, through [Config.OnError].
+var (
+	// ErrSelectorSpinning tells that waits kept ending early for no reason, so the
+	// selector is being rebuilt.
+	ErrSelectorSpinning = errors.New("ringloop: selector keeps waking for nothing")
+	// ErrSelectorFailed wraps an error from a selector, or from replacing one.
+	ErrSelectorFailed = errors.New("ringloop: selector failed")
+)
+
+// retryEvery spaces out the attempts to replace a selector that keeps failing (L15).
+const retryEvery = time.Second
+
+// health is what a loop knows about the state of its selector.
+type health struct {
+	fruitless int
+	fault     error // The selector's error. It is left alone until the next rebuild.
+	retryAt   time.Duration
+	requests  []rebuildRequest // At most what one turn takes from the lane.
+	refusal   error            // Set when the loop has released its selector.
+
+	// A loop with a fault sleeps on the bell.
+	napping atomic.Bool
+	bell    executor.Bell
+	nap     func(timeout time.Duration)
+}
+
+type rebuildRequest struct {
+	choice choice
+	done   func(error)
+}
+
+// Rebuild moves every loop to a new selector of the given back end, which may be
+// the other one. Traffic goes on, and no connection, byte, task or timer is lost. A
+// loop that cannot set up its new selector keeps the old one and fails the Future.
+// Auto chooses as it does for [NewGroup].
+//
+// Any goroutine may call Rebuild. The Future depends on all of the group's loops, so
+// none of them can wait for it, and its listeners run on another goroutine.
+func (g *Group) Rebuild(b Backend) *tasks.Future[struct{}] {
+	p := newOutcome(executor.ForGroup(executor.Cores(g)))
+	done := func(err error) { conclude(p, err) }
+	switch b, err := b.resolve(); {
+	case err != nil:
+		done(err)
+	case b != Auto:
+		g.rebuild(choice{backend: b}, done)
+	default:
+		g.rebuild(choice{backend: IOURing}, func(err error) {
+			if errors.Is(err, ErrSelectorFailed) {
+				g.rebuild(choice{Epoll, err}, done)
+			} else {
+				done(err)
+			}
+		})
+	}
+	return p.Future()
+}
+
+func (g *Group) rebuild(c choice, then func(error)) {
+	done := countdown(len(g.loops), then)
+	for _, l := range g.loops {
+		h := &l.health
+		accepted := l.core.Post(func() {
+			h.requests = append(h.requests, rebuildRequest{c, done})
+			if h.refusal != nil {
+				l.refuseRebuilds(h.refusal)
+			}
+		})
+		if !accepted {
+			done(tasks.ErrShutdown)
+		}
+	}
+}
+
+func (l *Loop) refuseRebuilds(cause error) {
+	h := &l.health
+	for _, r := range h.requests {
+		r.done(cause)
+	}
+	h.requests, h.refusal = nil, cause
+}
+
+// mendSelector rebuilds the selector if somebody asked, if it spins (L13), or if it
+// has failed (L15). It runs outside any callback, since a rebuild dispatches.
+func (l *Loop) mendSelector(ranTasks bool) {
+	h := &l.health
+	for len(h.requests) > 0 {
+		r := h.requests[0] // It stays listed, in case the loop dies while rebuilding.
+		err := l.rebuild(r.choice)
+		h.requests = h.requests[1:]
+		r.done(err)
+		l.core.Woke()
+	}
+	switch {
+	case h.fault != nil:
+		if l.now >= h.retryAt {
+			l.recoverFrom(fmt.Errorf("%w: %w", ErrSelectorFailed, h.fault))
+			h.fault, h.retryAt = nil, l.now+retryEvery
+		}
+	case ranTasks || l.poll.events > 0:
+		h.fruitless = 0
+	case l.poll.fruitless:
+		h.fruitless++
+		if h.fruitless == cmp.Or(l.group.config.FruitlessWaits, defaultFruitlessWaits) {
+			l.recoverFrom(fmt.Errorf("%w: %d times in a row", ErrSelectorSpinning, h.fruitless))
+		}
+	}
+}
+
+func (l *Loop) recoverFrom(trouble error) {
+	l.core.Report(trouble)
+	_ = l.rebuild(*l.choice.Load()) // It reports its own failure, and nobody else is waiting.
+}
+
+// rebuild replaces the selector, or keeps the old one and says why (L14).
+func (l *Loop) rebuild(c choice) error {
+	defer l.lap()
+	l.health.fruitless = 0
+	next, err := l.openSelector(c.backend)
+	if err != nil {
+		err = fmt.Errorf("%w: rebuild: %w", ErrSelectorFailed, err)
+		l.core.Report(err)
+		return err
+	}
+	if err := l.table.Rebuild(next); err != nil {
+		l.core.Report(fmt.Errorf("%w: while being replaced: %w", ErrSelectorFailed, err))
+	}
+	l.health.fault = nil
+	l.choice.Store(&c)
+	l.meters.rebuilds.Add(1)
+	l.table.Flush()
+	return nil
+}
+
+// nap is the wait of a loop whose selector has failed. It serves everything but I/O.
+func (l *Loop) nap(until time.Duration) {
+	h := &l.health
+	until = min(until, h.retryAt)
+	h.napping.Store(true)
+	defer h.napping.Store(false)
+	if until > l.now && l.core.FallAsleep(until) {
+		l.meters.turnBegan.Store(asleep)
+		h.nap(until - l.now)
+		l.wakeUp()
+	}
+}

@@ -1,0 +1,74 @@
+package reactor
+
+import (
+	"errors"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/hook"
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+func init() {
+	hook.NewSteppedGroup = func(config any, m hook.Machine) (any, hook.Stepper, error) {
+		return newSteppedGroup(config.(Config), m)
+	}
+}
+
+// stepper implements hook.Stepper, with the very turn that a real loop takes.
+type stepper struct{ l *Loop }
+
+func newSteppedGroup(cfg Config, m hook.Machine) (*Group, hook.Stepper, error) {
+	cfg.Loops = 1
+	if err := cfg.validate(); err != nil {
+		return nil, nil, errors.Join(err, m.System.Release())
+	}
+	g, err := assemble(cfg, func(*Config) (selector.System, opener, error) {
+		return m.System, func(Backend) (selector.Selector, error) { return m.NewSelector() }, nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	s := stepper{g.loops[0]}
+	if s.l.health.nap = m.Nap; m.Nap == nil {
+		s.l.health.nap = func(time.Duration) {}
+	}
+	s.l.core.Bind()
+	if err := s.l.setUp(choice{backend: max(cfg.Backend, IOURing)}); err != nil {
+		s.Close()
+		return nil, nil, err
+	}
+	return g, s, nil
+}
+
+func (s stepper) Turn(limit time.Duration) bool {
+	if s.l.waitLimit = limit; limit == selector.Forever {
+		s.l.waitLimit = never
+	}
+	s.l.lap() // The test may have moved the clock.
+	return s.drive(s.l.turn)
+}
+
+func (s stepper) Close() {
+	s.l.core.Shutdown(0, 0)
+	s.drive(func() bool { return s.l.table == nil || s.l.checkShutdown() })
+}
+
+func (s stepper) drive(turn func() bool) (alive bool) {
+	if s.l.State() < ShutDown {
+		s.l.core.Drive(driver{s.l}, turn, s.l.ended)
+	}
+	return s.l.State() < ShutDown
+}
+
+func (s stepper) Busy() bool {
+	c := s.l.core
+	return s.l.State() < ShutDown &&
+		(c.HasWork() || c.ShutdownNeedsTurn() || s.l.table.Pending() || s.NextDeadline() <= c.Now())
+}
+
+func (s stepper) NextDeadline() time.Duration {
+	if h := &s.l.health; h.fault != nil {
+		return min(s.l.core.NextDeadline(), h.retryAt)
+	}
+	return s.l.core.NextDeadline()
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/ringloop/ringloop/internal/executor"
 )
@@ -16,6 +17,8 @@ type Group struct {
 	executors
 	config Config
 	loops  []*Loop
+
+	rebuildMu sync.Mutex // Gives every loop the same order of Rebuild calls.
 }
 
 // NewGroup starts a Group. When it returns, every loop has set up its selector; if

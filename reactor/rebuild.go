@@ -70,18 +70,25 @@ func (g *Group) Rebuild(b Backend) *tasks.Future[struct{}] {
 }
 
 func (g *Group) rebuild(c choice, then func(error)) {
-	done := countdown(len(g.loops), then)
+	r := rebuildRequest{c, countdown(len(g.loops), then)}
+	refused := 0
+	g.rebuildMu.Lock()
 	for _, l := range g.loops {
-		h := &l.health
-		accepted := l.core.Post(func() {
-			h.requests = append(h.requests, rebuildRequest{c, done})
-			if h.refusal != nil {
-				l.refuseRebuilds(h.refusal)
-			}
-		})
-		if !accepted {
-			done(tasks.ErrShutdown)
+		if !l.core.Post(func() { l.requestRebuild(r) }) {
+			refused++
 		}
+	}
+	g.rebuildMu.Unlock()
+	for range refused {
+		r.done(tasks.ErrShutdown)
+	}
+}
+
+func (l *Loop) requestRebuild(r rebuildRequest) {
+	if h := &l.health; h.refusal != nil {
+		r.done(h.refusal)
+	} else {
+		h.requests = append(h.requests, r)
 	}
 }
 

@@ -10,7 +10,10 @@ import (
 // AnyFuture is a [*Future] of any type.
 type AnyFuture interface {
 	onDone(func(error))
+	isNil() bool
 }
+
+func (f *Future[T]) isNil() bool { return f == nil }
 
 func (f *Future[T]) onDone(fn func(error)) {
 	if f.IsDone() { // Its loop may be busy, and has nothing to add.
@@ -39,7 +42,7 @@ func NewCombiner(on Executor) *Combiner { return &Combiner{cores: executor.Cores
 // Add includes futures in the set. After Finish it returns [ErrFinished], and if
 // one of them is nil it adds none and returns [ErrNilTask].
 func (c *Combiner) Add(futures ...AnyFuture) error {
-	if slices.Contains(futures, nil) {
+	if slices.ContainsFunc(futures, func(f AnyFuture) bool { return f == nil || f.isNil() }) {
 		return ErrNilTask
 	}
 	if err := c.change(func() { c.pending += len(futures) }); err != nil {

@@ -8,7 +8,7 @@ import (
 
 // The ways in which a task or a Future can fail. Test for them with [errors.Is].
 var (
-	// ErrNilTask refuses a nil function.
+	// ErrNilTask refuses a nil function, and a nil argument to a Combiner.
 	ErrNilTask = executor.ErrNilTask
 	// ErrQueueFull refuses a task for lack of room. See [Policy].
 	ErrQueueFull = executor.ErrQueueFull

@@ -93,7 +93,9 @@ func (a *audience) post() {
 			a.mu.Lock()
 			a.posted = false
 			a.mu.Unlock()
-			a.deliver()
+			if !a.core.Inline(a.deliver) { // On the loop, this counts as the first level.
+				a.deliver()
+			}
 		})
 	}
 }

@@ -18,13 +18,13 @@ import (
 // package reactor make one; the zero value is not usable.
 //
 // A Timer belongs to its loop. In -race builds, using it from another goroutine
-// panics.
+// panics. Stop and Reset do not allocate, except when the loop resizes its heap.
 type Timer deadline.Timer
 
 // Stop cancels the call and reports whether it was still to come. Unlike with a
 // [time.Timer] there is no race to lose: after Stop the function does not start.
 //
-// Call it only on the timer's loop. It does not allocate.
+// Call it only on the timer's loop.
 func (t *Timer) Stop() bool { return (*deadline.Timer)(t).Stop() }
 
 // Reset moves the call to d from now, or arranges a new one if the timer has fired
@@ -32,5 +32,5 @@ func (t *Timer) Stop() bool { return (*deadline.Timer)(t).Stop() }
 // 0, and one too large to add to the clock means never. Once the timer's
 // connection or loop has ended, Reset does nothing.
 //
-// Call it only on the timer's loop. It does not allocate.
+// Call it only on the timer's loop.
 func (t *Timer) Reset(d time.Duration) bool { return (*deadline.Timer)(t).Reset(d) }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"sync/atomic"
@@ -12,12 +13,6 @@ import (
 // quietHandOvers is how many timers may await a loop that has no other reason to
 // wake. More would crowd out the tasks whose queue they share.
 const quietHandOvers = 64
-
-// schedule lists the appointments that shutting down must cancel.
-type schedule struct {
-	list.List
-	closed error // What ends an appointment that is made now, if anything.
-}
 
 // Appointment is a task with a deadline. Unlike a timer, any goroutine can make
 // and cancel one, and shutting down cancels it.
@@ -46,8 +41,16 @@ func (a *Appointment) Deadline() time.Duration { return time.Duration(a.at.Load(
 // Book hands t to the loop. On the way it takes a place in the ordinary queue, but
 // travels by the lane, so that a backlog cannot reorder deadlines (S5).
 func (a *Appointment) Book(t Task) error {
-	c := a.core
 	a.task = t
+	err := a.handOver()
+	if err != nil {
+		a.task = nil
+	}
+	return err
+}
+
+func (a *Appointment) handOver() error {
+	c := a.core
 	if c.InLoop() {
 		if c.start() >= ShutDown {
 			return ErrShutdown
@@ -75,16 +78,20 @@ func (a *Appointment) enter() {
 	switch {
 	case a.cancelled.Load():
 		a.leave()
-	case c.schedule.closed != nil:
-		c.abandon(a.leave(), c.schedule.closed)
+	case c.ShuttingDown():
+		a.abandon()
 	default:
-		a.entry = c.schedule.PushBack(a)
+		a.entry = c.appointments.PushBack(a)
 		a.timer = c.timers.NewTimer(nil, a.fire)
 		a.timer.Arm(a.Deadline(), a.ticket)
 	}
 }
 
 func (a *Appointment) fire() {
+	if a.core.ShuttingDown() { // The turn has yet to reach CheckShutdown.
+		a.abandon()
+		return
+	}
 	a.core.Do(a.task)
 	if a.timer != nil && !a.timer.Pending() {
 		a.leave()
@@ -118,17 +125,20 @@ func (a *Appointment) withdraw() {
 func (a *Appointment) leave() Task {
 	if a.timer != nil {
 		a.timer.Disarm()
-		a.core.schedule.Remove(a.entry)
+		a.core.appointments.Remove(a.entry)
 	}
 	t := a.task
 	a.task, a.timer, a.entry = nil, nil, nil
 	return t
 }
 
-// closeSchedule ends every appointment with err, later ones too.
-func (c *Core) closeSchedule(err error) {
-	c.schedule.closed = err
-	for c.schedule.Len() > 0 {
-		c.abandon(c.schedule.Front().Value.(*Appointment).leave(), err)
+// abandon ends an appointment that shutting down has overtaken (G7, G11).
+func (a *Appointment) abandon() {
+	a.core.abandon(a.leave(), cmp.Or(a.core.stop.death, ErrCancelled))
+}
+
+func (c *Core) abandonAppointments() {
+	for c.appointments.Len() > 0 {
+		c.appointments.Front().Value.(*Appointment).abandon()
 	}
 }

@@ -6,6 +6,7 @@
 package executor
 
 import (
+	"container/list"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -50,9 +51,9 @@ type Core struct {
 	stop  shutdown
 
 	// Loop only.
-	schedule schedule
-	depth    int // Of listeners that run inline.
-	pacer    pacer
+	appointments list.List // Of *Appointment, for shutting down to cancel.
+	depth        int       // Of listeners that run inline.
+	pacer        pacer
 }
 
 // New returns a core that no goroutine is bound to yet.

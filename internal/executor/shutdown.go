@@ -69,7 +69,7 @@ func (c *Core) CheckShutdown(d Driver) (over bool) {
 	if !s.begun {
 		s.begun, s.quietSince = true, t.calledAt
 		d.BeginShutdown()
-		c.closeSchedule(ErrCancelled)
+		c.abandonAppointments()
 		c.Woke()
 		s.hooksAfter = c.tasks.pushed.Load()
 	}

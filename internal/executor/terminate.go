@@ -78,9 +78,7 @@ func (c *Core) refuse() {
 func (c *Core) terminate(d Driver) {
 	s := &c.stop
 	c.refuse()
-	if s.death != nil {
-		c.closeSchedule(s.death)
-	}
+	c.abandonAppointments()
 	if !s.released {
 		s.releasing = true
 		s.failure = d.Release(s.cause())

@@ -71,6 +71,12 @@ func (e *Entry) Poll(want selector.Events) {
 	}
 }
 
+// Write is [selector.System.Write], counted with the selector's calls.
+func (e *Entry) Write(bufs [][]byte) (int, error) {
+	e.table.retired.Calls++
+	return e.table.System.Write(e.FD(), bufs)
+}
+
 func (e *Entry) start(op selector.Op) bool {
 	if e.inFlight&op != 0 || e.closed || e.table.settling {
 		return false
@@ -98,4 +104,11 @@ func (e *Entry) Close() {
 		e.Cancel(e.inFlight)
 		e.Touch()
 	}
+}
+
+// Disown ends a registration that has nothing in flight, and hands its descriptor
+// back open. The owner gets no more calls.
+func (e *Entry) Disown() (fd int) {
+	e.closed = true
+	return e.table.remove(e)
 }

@@ -37,13 +37,14 @@ type Table struct {
 
 	selector  selector.Selector
 	successor selector.Selector // Set while a rebuild settles.
-	retired   selector.Counters // Of the selectors that rebuilds replaced.
+	retired   selector.Counters // All but the present selector's.
 	entries   []*Entry          // By slot; as long as the most descriptors ever held.
 	free      []selector.Slot
 	lost      []selector.Slot // Still taken on a broken selector; free again after the rebuild.
 	touched   []*Entry        // Due a Flush. An entry is here at most once.
 	flushing  []*Entry
-	inFlight  int  // Operations that await their final completion.
+	inFlight  int // Operations that await their final completion.
+	held      int
 	settling  bool // No operation may start.
 	stopping  bool
 	refusal   error // Why Add fails, once the table is closed.
@@ -76,8 +77,15 @@ func (t *Table) Add(owner Endpoint, fd int, kind selector.Kind) error {
 	return nil
 }
 
-// Len returns the number of endpoints that are not yet released.
-func (t *Table) Len() int { return len(t.entries) - len(t.free) - len(t.lost) }
+// Hold counts toward Len until Unhold. It stands for work that has no descriptor
+// but must end on the loop, so that a graceful shutdown waits for it.
+func (t *Table) Hold() { t.held++ }
+
+// Unhold undoes Hold.
+func (t *Table) Unhold() { t.held-- }
+
+// Len returns the number of endpoints that are not yet released, plus the holds.
+func (t *Table) Len() int { return len(t.entries) - len(t.free) - len(t.lost) + t.held }
 
 // Select gathers a batch for Dispatch, as [selector.Selector.Select] does.
 func (t *Table) Select(timeout time.Duration) (events int, err error) {
@@ -141,22 +149,24 @@ func (t *Table) Counters() selector.Counters {
 }
 
 func (t *Table) release(e *Entry) {
-	if t.entries[e.slot] != e {
-		return
+	if t.entries[e.slot] == e {
+		_ = t.System.Close(t.remove(e)) // Linux frees the descriptor whatever close returns.
+		e.owner.Released(e.inFlight == 0)
 	}
-	settled := e.inFlight == 0
-	if settled && !e.detached {
-		t.selector.Detach(e.slot)
-	}
+}
+
+func (t *Table) remove(e *Entry) (fd int) {
 	t.entries[e.slot] = nil
-	if settled {
-		t.free = append(t.free, e.slot)
-	} else {
+	if e.inFlight != 0 {
 		t.lost = append(t.lost, e.slot)
+	} else {
+		t.free = append(t.free, e.slot)
+		if !e.detached {
+			t.selector.Detach(e.slot)
+		}
 	}
-	_ = t.System.Close(int(e.fd)) // Linux frees the descriptor whatever close returns.
-	e.fd = -1
-	e.owner.Released(settled)
+	fd, e.fd = e.FD(), -1
+	return fd
 }
 
 // each visits the entries, allowing for visit to add and release some.

@@ -1,0 +1,47 @@
+package buffer
+
+// Run is a FIFO of bytes that stay in one piece, for a handler to parse. Its
+// memory is under four times the most it has held, and each byte costs constant
+// time on average. The zero value is empty.
+type Run struct{ c *chunk }
+
+// Bytes returns the bytes, valid until the next change.
+func (r *Run) Bytes() []byte {
+	if r.c == nil {
+		return nil
+	}
+	return r.c.bytes[:len(r.c.bytes):len(r.c.bytes)]
+}
+
+// Len returns the number of bytes.
+func (r *Run) Len() int { return len(r.Bytes()) }
+
+// Append copies p to the back.
+func (r *Run) Append(pool *Pool, p []byte) {
+	switch old := r.c; {
+	case len(p) == 0:
+		return
+	case old == nil:
+		r.c = pool.get(len(p))
+	case len(p) > cap(old.bytes)-len(old.bytes):
+		// Room for as much again pays for the move.
+		r.c = pool.get(len(old.bytes) + max(len(p), len(old.bytes)))
+		r.c.bytes = append(r.c.bytes, old.bytes...)
+		pool.put(old)
+	}
+	r.c.bytes = append(r.c.bytes, p...)
+}
+
+// Discard drops the first n bytes.
+func (r *Run) Discard(pool *Pool, n int) {
+	if r.c == nil {
+		return
+	}
+	if r.c.bytes = r.c.bytes[n:]; len(r.c.bytes) == 0 {
+		pool.put(r.c)
+		r.c = nil
+	}
+}
+
+// Release empties the run.
+func (r *Run) Release(pool *Pool) { r.Discard(pool, r.Len()) }

@@ -1,0 +1,22 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+)
+
+// Package reactor exports and documents these.
+var (
+	ErrInputFull  = errors.New("ringloop: too much unused input")
+	ErrOutputFull = errors.New("ringloop: too much queued output")
+	ErrUnwritable = errors.New("ringloop: connection is not writable")
+	ErrAborted    = errors.New("ringloop: connection aborted")
+	ErrHandshake  = errors.New("ringloop: TLS handshake failed")
+)
+
+var (
+	errWriteClosed = fmt.Errorf("ringloop: write after CloseWrite: %w", net.ErrClosed)
+	errTruncated   = fmt.Errorf("ringloop: TLS stream cut without close_notify: %w", io.ErrUnexpectedEOF)
+)

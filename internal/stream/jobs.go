@@ -1,0 +1,59 @@
+package stream
+
+// jobs is a connection's offloaded work (C23). Reads pause at MaxOffloads, so
+// only the handler's own doing can make it longer.
+type jobs struct {
+	outstanding int
+	head, tail  *Job // Those to be answered in order.
+}
+
+// Job is one piece of offloaded work.
+type Job struct {
+	c       *Conn
+	ordered bool
+	then    func() // Nil until the work is done.
+	next    *Job
+}
+
+// StartJob notes work that will end in a call of Finish. The loop waits for it
+// when shutting down, as for a connection.
+func (c *Conn) StartJob(ordered bool) *Job {
+	job, q := &Job{c: c, ordered: ordered}, &c.extended().jobs
+	c.shared.table.Hold()
+	if q.outstanding++; q.outstanding >= c.settings.MaxOffloads {
+		c.state |= overloaded
+	}
+	switch {
+	case !ordered:
+	case q.head == nil:
+		q.head, q.tail = job, job
+	default:
+		q.tail.next, q.tail = job, job
+	}
+	return job
+}
+
+// Finish calls then, now or when the earlier jobs have been answered.
+func (j *Job) Finish(then func()) {
+	if j.then = then; !j.ordered {
+		j.answer()
+		return
+	}
+	for q := &j.c.jobs; q.head != nil && q.head.then != nil; {
+		first := q.head
+		if q.head = first.next; q.head == nil {
+			q.tail = nil
+		}
+		first.answer()
+	}
+}
+
+func (j *Job) answer() {
+	c := j.c
+	c.shared.table.Unhold()
+	if c.jobs.outstanding--; c.jobs.outstanding < c.settings.MaxOffloads {
+		c.resume(overloaded)
+	}
+	c.touch()
+	c.Guard(j.then)
+}

@@ -1,0 +1,215 @@
+package stream
+
+import (
+	"container/list"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/buffer"
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/tlsio"
+	"github.com/ringloop/ringloop/timer"
+)
+
+// sealAhead is how much output is encrypted at a time. Output waits as plaintext,
+// so that limits, files and Sent work as they do without TLS.
+const sealAhead = 8 * tlsio.MaxPlaintext
+
+// secure is the TLS state of a connection (C25, C26).
+type secure struct {
+	c       *Conn
+	session *tlsio.Session
+	wire    buffer.Queue // Ciphertext that has not reached the kernel.
+	sealed  int          // The plaintext that it stands for.
+	from    int64        // Output before this position leaves in clear.
+
+	cut         bool // The socket has ended.
+	notified    bool // The peer has sent close_notify.
+	saidGoodbye bool // So have we.
+
+	*handshake // Nil once it is over.
+}
+
+// handshake is the state that ends with it.
+type handshake struct {
+	then     func() // From StartTLS.
+	deadline *timer.Timer
+	place    *list.Element // Among the loop's handshakes, once it can start.
+	started  time.Duration
+	stop     context.CancelFunc // Set once it has a goroutine.
+}
+
+// StartTLS upgrades the connection, and calls then if that works.
+func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
+	switch {
+	case c.is(closing):
+	case cfg == nil || c.secure != nil || c.is(writeClosed):
+		c.misused(errors.New("ringloop: StartTLS needs a tls.Config, and a connection that is open and in clear"))
+	default:
+		c.beginTLS(cfg, then)
+	}
+}
+
+// TLS returns the state of an established session.
+func (c *Conn) TLS() (state tls.ConnectionState, ok bool) {
+	if c.secure == nil || c.is(handshaking) {
+		return state, false
+	}
+	return c.secure.session.State(), true
+}
+
+func (c *Conn) beginTLS(cfg *tls.Config, then func()) {
+	s := &secure{c: c, from: c.written, cut: c.is(peerEnded), handshake: &handshake{then: then}}
+	s.session = tlsio.New(cfg, c.settings.Dialled, s, c.events)
+	s.deadline = c.AfterFunc(c.settings.HandshakeTimeout, s.timedOut)
+	c.secure, c.need = s, 0
+	c.state = c.state&^peerEnded | handshaking
+	c.entry.Touch()
+}
+
+// advanceTLS is the part of a flush that comes before any delivery.
+func (c *Conn) advanceTLS() {
+	s := c.secure
+	if c.entry.Closed() {
+		return
+	}
+	if c.is(handshaking) {
+		s.feed(nil)
+		if s.cut {
+			s.session.End()
+		}
+		if s.place == nil && s.session.CanStart() {
+			c.shared.admit(s)
+		}
+	} else if s.cut {
+		c.state |= peerEnded
+	}
+}
+
+// feed gives the handshake p, after whatever the handler left unused. That came
+// in clear, and must never pass for protected input.
+func (s *secure) feed(p []byte) {
+	c := s.c
+	s.session.Feed(c.in.Bytes())
+	c.in.Release(&c.shared.pool)
+	s.session.Feed(p)
+}
+
+func (c *Conn) receivedTLS(data []byte) {
+	switch s := c.secure; {
+	case c.is(handshaking):
+		s.feed(data)
+		c.shared.core.Woke()
+	case !c.is(closing | peerEnded):
+		s.session.Supply(data)
+		c.decrypt()
+	}
+}
+
+// decrypt opens every whole record, paused or not, so that none is left inside
+// crypto/tls with no traffic to bring it out.
+func (c *Conn) decrypt() {
+	s, plaintext := c.secure, c.shared.scratch()
+	for !c.entry.Closed() {
+		n, err := s.session.Open(plaintext)
+		if n > 0 {
+			c.accept(plaintext[:n])
+		}
+		switch {
+		case err == io.EOF:
+			s.notified = true
+			c.state |= peerEnded
+			return
+		case err != nil:
+			s.fail(fmt.Errorf("ringloop: TLS: %w", err))
+		case s.wire.Len() > c.settings.MaxOutput+2*sealAhead: // Key updates, from a peer that never reads.
+			c.Abort(c.settings.outputFull())
+		case n == 0:
+			return
+		}
+	}
+}
+
+// scratch has room for one record's plaintext, until the next call.
+func (s *Shared) scratch() []byte {
+	if s.plaintext == nil {
+		s.plaintext = make([]byte, tlsio.MaxPlaintext)
+	}
+	return s.plaintext
+}
+
+// fail ends the connection, after one try at sending the alert that says why.
+func (s *secure) fail(err error) {
+	c := s.c
+	if s.wire.Len() > 0 && c.sent >= s.from && !c.entry.InFlight(selector.Send) && !c.entry.Closed() {
+		bufs := s.wire.Front(c.shared.vector[:0], share)
+		_, _ = c.entry.Write(bufs)
+		clear(bufs)
+	}
+	c.fail(err)
+}
+
+// Ciphertext implements [tlsio.Owner].
+func (s *secure) Ciphertext(p []byte) { s.wire.Append(&s.c.shared.pool, p) }
+
+func (c *Conn) transmitTLS() {
+	s := c.secure
+	if !c.is(handshaking) && s.sealed == 0 {
+		if err := c.seal(); err != nil {
+			c.Abort(fmt.Errorf("ringloop: TLS: %w", err))
+		}
+	}
+	c.send(s.wire.Front(c.shared.vector[:0], share))
+}
+
+func (c *Conn) seal() error {
+	s := c.secure
+	for s.sealed < min(c.queued(), sealAhead) && !c.entry.Closed() {
+		p, fromQueue := c.nextPlaintext()
+		if err := s.session.Seal(p); err != nil {
+			return err
+		}
+		if s.sealed += len(p); fromQueue {
+			c.out.Discard(&c.shared.pool, len(p))
+		}
+	}
+	if c.is(writeClosed) && !s.saidGoodbye && c.Queued() == s.sealed && !c.entry.Closed() {
+		s.saidGoodbye = true
+		return s.session.SealEnd()
+	}
+	return nil
+}
+
+// nextPlaintext returns the first piece of output that is not yet sealed.
+func (c *Conn) nextPlaintext() (p []byte, fromQueue bool) {
+	at, limit := c.sent+int64(c.secure.sealed), int64(sealAhead)
+	if file := c.nextFile(); file != nil {
+		if file.at == at {
+			return c.readFile(file, c.shared.scratch()), false
+		}
+		limit = min(limit, file.at-at)
+	}
+	var first [1][]byte
+	return c.out.Front(first[:0], int(limit))[0], true
+}
+
+// transmittedTLS returns how much plaintext has now reached the kernel.
+func (c *Conn) transmittedTLS(n int) (plaintext int) {
+	s := c.secure
+	if s.wire.Discard(&c.shared.pool, n); s.wire.Len() == 0 {
+		plaintext, s.sealed = s.sealed, 0
+	}
+	return plaintext
+}
+
+func (c *Conn) releaseTLS(settled bool) {
+	s := c.secure
+	s.wire.Release(&c.shared.pool, settled)
+	if s.handshake != nil {
+		c.shared.withdraw(s)
+	}
+}

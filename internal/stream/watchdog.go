@@ -1,0 +1,182 @@
+package stream
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/ringloop/ringloop/timer"
+)
+
+// Timeouts end a connection that has gone quiet (C17). Zero turns one off.
+type Timeouts struct {
+	ReadIdle, WriteStall, Idle time.Duration
+}
+
+const (
+	never = time.Duration(math.MaxInt64)
+
+	// lingerTick is how often a closing connection is looked at. Two looks that
+	// find everything acknowledged end it, within the second that C14 allows.
+	lingerTick = 400 * time.Millisecond
+
+	// stallSamples is how often in each timeout the kernel's queue is sampled. A
+	// slow reader empties it a long time before the socket takes more.
+	stallSamples = 4
+)
+
+// watchdog enforces the timeouts of C14 and C17 with one timer. Traffic only
+// moves time stamps: the timer finds out when it fires, and sets itself again.
+type watchdog struct {
+	c        *Conn
+	timeouts Timeouts
+	timer    *timer.Timer
+	due      time.Duration
+
+	lastRead, lastWrite time.Duration
+	waiting             bool          // Output is stuck, or the close is.
+	stalledSince        time.Duration // The last sign of life while waiting.
+	sampledAt           time.Duration
+	unacknowledged      int // At the last sample, or -1.
+}
+
+// SetTimeouts replaces the timeouts, which count from now.
+func (c *Conn) SetTimeouts(t Timeouts) {
+	if c.is(released) || t == (Timeouts{}) && (c.extras == nil || c.watchdog == nil) {
+		return
+	}
+	w := c.watched()
+	w.timeouts = t
+	w.heard()
+	if !c.is(closing) {
+		w.spoke()
+	}
+	c.touch()
+}
+
+func (c *Conn) watched() *watchdog {
+	if c.extended().watchdog == nil {
+		c.watchdog = &watchdog{c: c, due: never}
+	}
+	return c.watchdog
+}
+
+func (w *watchdog) heard() { w.lastRead = w.c.shared.core.Now() }
+
+func (w *watchdog) spoke() {
+	w.lastWrite = w.c.shared.core.Now()
+	w.stalledSince = w.lastWrite
+}
+
+// schedule makes sure that the timer fires by the earliest deadline.
+func (w *watchdog) schedule() {
+	c := w.c
+	waiting := c.queued() > 0 || c.is(closing)
+	if waiting && !w.waiting {
+		now := c.shared.core.Now()
+		w.stalledSince, w.sampledAt, w.unacknowledged = now, now, -1
+	}
+	w.waiting = waiting
+
+	next := min(w.readDeadline(), w.idleDeadline(), w.stallDeadline(), w.nextSample())
+	if next >= w.due || c.entry.Closed() {
+		return
+	}
+	w.due = next
+	if d := next - c.shared.core.Now(); w.timer == nil {
+		w.timer = c.AfterFunc(d, w.fire)
+	} else {
+		w.timer.Reset(d)
+	}
+}
+
+func (w *watchdog) fire() {
+	c, now := w.c, w.c.shared.core.Now()
+	w.due = never
+	if c.entry.Closed() {
+		return
+	}
+	w.waiting = w.waiting && (c.queued() > 0 || c.is(closing))
+	if now >= min(w.nextSample(), w.stallDeadline()) && w.sample(now) {
+		c.entry.Close()
+		return
+	}
+	switch {
+	case now >= w.readDeadline():
+		w.expire("nothing received", w.timeouts.ReadIdle)
+	case now >= w.idleDeadline():
+		w.expire("nothing received or sent", w.timeouts.Idle)
+	case now >= w.stallDeadline():
+		w.expire("peer took no output", w.stallLimit())
+	default:
+		w.schedule()
+	}
+}
+
+// sample asks the kernel how the peer is doing, and reports whether a closing
+// connection has lingered long enough.
+func (w *watchdog) sample(now time.Duration) (done bool) {
+	c := w.c
+	n, err := c.shared.table.System.Unacknowledged(c.entry.FD())
+	if err != nil {
+		n = w.unacknowledged
+	}
+	delivered := n == 0 && c.is(closing) && c.is(sentFIN)
+	if n != w.unacknowledged || delivered {
+		w.stalledSince = now
+	}
+	done = delivered && w.unacknowledged == 0
+	w.unacknowledged, w.sampledAt = n, now
+	return done
+}
+
+func (w *watchdog) expire(what string, limit time.Duration) {
+	w.c.Abort(fmt.Errorf("ringloop: %s for %v: %w", what, limit, os.ErrDeadlineExceeded))
+}
+
+// ourSilence is when the peer cannot be blamed for a quiet connection.
+const ourSilence = paused | overloaded | finishing | closing
+
+func (w *watchdog) readDeadline() time.Duration {
+	if w.c.is(ourSilence | toldEOF) {
+		return never
+	}
+	return after(w.lastRead, w.timeouts.ReadIdle)
+}
+
+func (w *watchdog) idleDeadline() time.Duration {
+	if w.c.is(ourSilence) {
+		return never
+	}
+	return after(max(w.lastRead, w.lastWrite), w.timeouts.Idle)
+}
+
+func (w *watchdog) stallDeadline() time.Duration { return after(w.stalledSince, w.stallLimit()) }
+
+func (w *watchdog) nextSample() time.Duration {
+	tick := w.stallLimit() / stallSamples
+	if w.c.is(closing) {
+		tick = min(tick, lingerTick)
+	}
+	return after(w.sampledAt, tick)
+}
+
+func (w *watchdog) stallLimit() time.Duration {
+	limit := w.timeouts.WriteStall
+	switch closeLimit := w.c.settings.CloseTimeout; {
+	case !w.waiting:
+		return 0
+	case w.c.is(closing) && (limit <= 0 || closeLimit < limit):
+		return closeLimit
+	}
+	return limit
+}
+
+// after saturates, and takes a limit that is not positive as none.
+func after(t, limit time.Duration) time.Duration {
+	if limit <= 0 {
+		return never
+	}
+	return t + min(limit, never-t)
+}

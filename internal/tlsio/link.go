@@ -1,0 +1,91 @@
+package tlsio
+
+import (
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// Addresses are the ends of a connection, which the hooks of a tls.Config can ask for.
+type Addresses interface {
+	LocalAddr() net.Addr
+	RemoteAddr() net.Addr
+}
+
+// link is the net.Conn under a tls.Conn.
+type link struct {
+	Addresses
+	owner       Owner
+	established bool // From now on only the loop is here, and nothing blocks or locks.
+
+	mu      sync.Mutex
+	arrival sync.Cond
+	input   []byte
+	output  []byte // One flight of the handshake at most.
+	blocked bool
+	ended   bool
+}
+
+func (l *link) locked(fn func(*link)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fn(l)
+}
+
+func (l *link) Read(p []byte) (int, error) {
+	if l.established {
+		return l.take(p, errWouldBlock)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.input) == 0 && !l.ended {
+		l.blocked = true
+		l.owner.Stirred()
+		l.arrival.Wait()
+		l.blocked = false
+	}
+	return l.take(p, io.ErrUnexpectedEOF)
+}
+
+func (l *link) take(p []byte, ifEmpty error) (int, error) {
+	if len(l.input) == 0 {
+		return 0, ifEmpty
+	}
+	n := copy(p, l.input)
+	l.input = l.input[n:]
+	return n, nil
+}
+
+// Write never fails, since crypto/tls would take that as final. The handshake's
+// output waits until it next reads or returns, which is the end of a flight.
+func (l *link) Write(p []byte) (int, error) {
+	if l.established {
+		l.owner.Ciphertext(p)
+	} else {
+		l.locked(func(l *link) { l.output = append(l.output, p...) })
+	}
+	return len(p), nil
+}
+
+func (l *link) Close() error {
+	l.locked(func(l *link) {
+		l.ended = true
+		l.arrival.Signal()
+	})
+	return nil
+}
+
+func (*link) SetDeadline(time.Time) error      { return nil }
+func (*link) SetReadDeadline(time.Time) error  { return nil }
+func (*link) SetWriteDeadline(time.Time) error { return nil }
+
+// errWouldBlock is a temporary net.Error, the only kind after which crypto/tls
+// resumes a record that it has half read.
+var errWouldBlock error = wouldBlock{}
+
+type wouldBlock struct{}
+
+func (wouldBlock) Error() string   { return "no more input yet" }
+func (wouldBlock) Timeout() bool   { return true }
+func (wouldBlock) Temporary() bool { return true }

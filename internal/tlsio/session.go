@@ -1,0 +1,125 @@
+// Package tlsio makes crypto/tls work on bytes instead of a socket.
+//
+// A handshake cannot be suspended, so it runs on a goroutine and blocks for its
+// input. Records can be, so afterwards the loop seals and opens them itself.
+package tlsio
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+)
+
+// MaxPlaintext is the most that one record carries.
+const MaxPlaintext = 16 << 10
+
+const (
+	headerSize      = 5
+	handshakeRecord = 22
+)
+
+// Session is one side of a TLS connection. Its methods belong to the loop, apart
+// from Handshake.
+type Session struct {
+	conn   *tls.Conn
+	link   link
+	client bool
+}
+
+// Owner is told about a Session.
+type Owner interface {
+	// Stirred is called from the handshake's goroutine when it has output for
+	// Collect, or has used up its input.
+	Stirred()
+	// Ciphertext takes bytes for the peer, and must copy them.
+	Ciphertext(p []byte)
+}
+
+// New returns a session that has yet to shake hands.
+func New(cfg *tls.Config, client bool, owner Owner, addrs Addresses) *Session {
+	s := &Session{client: client}
+	s.link.owner, s.link.Addresses, s.link.arrival.L = owner, addrs, &s.link.mu
+	if client {
+		s.conn = tls.Client(&s.link, cfg)
+	} else {
+		s.conn = tls.Server(&s.link, cfg)
+	}
+	return s
+}
+
+// Feed gives the handshake a copy of p.
+func (s *Session) Feed(p []byte) {
+	s.link.locked(func(l *link) {
+		l.input = append(l.input, p...)
+		l.arrival.Signal()
+	})
+}
+
+// End tells the handshake that no more input will come.
+func (s *Session) End() { _ = s.link.Close() }
+
+// Unread returns how much of what was fed the handshake has yet to read.
+func (s *Session) Unread() (n int) {
+	s.link.locked(func(l *link) { n = len(l.input) })
+	return n
+}
+
+// Waiting reports whether the handshake is blocked on the peer.
+func (s *Session) Waiting() (waiting bool) {
+	s.link.locked(func(l *link) { waiting = l.blocked && len(l.input) == 0 })
+	return waiting
+}
+
+// CanStart reports whether a handshake would have anything to do. A server has
+// not until the first record is whole, so a silent peer costs no goroutine.
+func (s *Session) CanStart() bool {
+	l := &s.link // Nothing else has it yet.
+	if s.client || l.ended || len(l.input) > 0 && l.input[0] != handshakeRecord {
+		return true
+	}
+	return len(l.input) >= headerSize &&
+		len(l.input) >= headerSize+min(int(binary.BigEndian.Uint16(l.input[3:])), MaxPlaintext)
+}
+
+// Handshake blocks until it is done, End is called or ctx ends.
+func (s *Session) Handshake(ctx context.Context) error { return s.conn.HandshakeContext(ctx) }
+
+// Collect passes the handshake's output so far to the owner.
+func (s *Session) Collect() {
+	var output []byte
+	s.link.locked(func(l *link) { output, l.output = l.output, nil })
+	s.link.owner.Ciphertext(output)
+}
+
+// Establish moves the session to the loop, once Handshake has returned nil. Call
+// Open next: records may have come in behind the handshake.
+func (s *Session) Establish() { s.link.established = true }
+
+// Supply lends p to Open, which must be called until it returns zero.
+func (s *Session) Supply(p []byte) { s.link.input = p }
+
+// Open decrypts into p. It returns zero when it needs more input, and io.EOF
+// after close_notify.
+func (s *Session) Open(p []byte) (int, error) {
+	n, err := s.conn.Read(p)
+	if err != nil {
+		s.link.input = nil
+	}
+	if errors.Is(err, errWouldBlock) {
+		return n, nil
+	}
+	return n, err
+}
+
+// Seal encrypts p, for the owner.
+func (s *Session) Seal(p []byte) error {
+	_, err := s.conn.Write(p)
+	return err
+}
+
+// SealEnd writes close_notify, for the owner.
+func (s *Session) SealEnd() error { return s.conn.CloseWrite() }
+
+// State describes an established session.
+func (s *Session) State() tls.ConnectionState { return s.conn.ConnectionState() }

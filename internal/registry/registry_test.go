@@ -271,6 +271,18 @@ func TestEndpointThatCannotMoveIsAbortedAlone(t *testing.T) {
 	assert.Equal(t, "fine", string(other.received))
 }
 
+// L14
+func TestClosedEndpointSurvivesRebuildsBackToBack(t *testing.T) {
+	w := newWorld(t, sim.Config{})
+	e := w.add()
+	w.turn()
+	e.Close()
+	require.NoError(t, w.Rebuild(w.newSelector()))
+	require.NoError(t, w.Rebuild(w.newSelector()))
+	w.turn()
+	assert.Equal(t, []bool{true}, e.released)
+}
+
 func TestFailedAddLeavesTheDescriptorToTheCaller(t *testing.T) {
 	w := newWorld(t, sim.Config{})
 	fd, _ := w.k.Pair()

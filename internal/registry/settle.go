@@ -21,8 +21,10 @@ func (t *Table) Rebuild(next selector.Selector) error {
 	t.successor = next
 	err := t.settle()
 	t.each(func(e *Entry) {
-		t.selector.Detach(e.slot)
-		e.detached = true
+		if !e.detached { // As one that was closed during the last rebuild still is.
+			t.selector.Detach(e.slot)
+			e.detached = true
+		}
 	})
 	t.retired = t.Counters()
 	err = errors.Join(err, t.selector.Close())

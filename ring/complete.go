@@ -38,34 +38,35 @@ func (s *ringSelector) translate(cqe uring.CQE) bool {
 	if t&cancelFlag != 0 {
 		// It found nothing to cancel. Usually the target has ended, but a multishot
 		// request can be missed while it is running.
-		if sock.cancelling&op != 0 && (op != selector.Receive || !sock.queued) {
+		if (sock.cancelling|sock.roused)&op != 0 && (op != selector.Receive || !sock.queued) {
 			s.cancel(newToken(slot, op))
 		}
 		return false
 	}
 
 	s.current = selector.Completion{Slot: slot, Op: op}
-	switch op {
-	case selector.Receive:
+	switch {
+	case op == selector.Receive:
 		return s.received(slot, sock, cqe)
-	case selector.Send:
-		s.sent(sock, cqe)
-	case selector.Accept:
-		s.accepted(slot, sock, cqe)
-	case selector.Poll:
-		s.polled(sock, cqe)
+	case sock.watching&op != 0:
+		return s.watched(slot, sock, op, cqe)
+	case op == selector.Send:
+		return s.sent(slot, sock, cqe)
 	}
+	s.accepted(slot, sock, cqe)
 	return true
 }
 
 // finish makes s.current the final completion of its operation.
 func (s *ringSelector) finish(sock *socket, errno unix.Errno) {
+	op := s.current.Op
 	s.current.Errno = errno
-	sock.inFlight &^= s.current.Op
-	sock.cancelling &^= s.current.Op
-}
-
-func (s *ringSelector) sent(sock *socket, cqe uring.CQE) {
+	sock.inFlight &^= op
+	sock.cancelling &^= op
+	sock.watching &^= op
+	if op != selector.Send {
+		return
+	}
 	sock.sending = nil
 	if v := sock.vector; v != nil {
 		v.Clear()
@@ -73,8 +74,20 @@ func (s *ringSelector) sent(sock *socket, cqe uring.CQE) {
 			s.vectors = append(s.vectors, v)
 		}
 	}
+}
+
+func (s *ringSelector) sent(slot selector.Slot, sock *socket, cqe uring.CQE) bool {
+	errno := cqe.Errno()
+	if errno == unix.EAGAIN {
+		if sock.cancelling&selector.Send == 0 {
+			s.watch(slot, sock, selector.Send)
+			return false
+		}
+		errno = unix.ECANCELED
+	}
 	s.current.N = int(max(cqe.Result, 0))
-	s.finish(sock, cqe.Errno())
+	s.finish(sock, errno)
+	return true
 }
 
 func (s *ringSelector) accepted(slot selector.Slot, sock *socket, cqe uring.CQE) {
@@ -90,17 +103,6 @@ func (s *ringSelector) accepted(slot selector.Slot, sock *socket, cqe uring.CQE)
 	default: // A full completion queue ended the request.
 		s.Accept(slot)
 	}
-}
-
-func (s *ringSelector) polled(sock *socket, cqe uring.CQE) {
-	if cqe.Result >= 0 {
-		ready := selector.Events(cqe.Result) & sock.polling
-		if ready == 0 || cqe.Result&(unix.POLLERR|unix.POLLHUP) != 0 {
-			ready = sock.polling
-		}
-		s.current.N = int(ready)
-	}
-	s.finish(sock, cqe.Errno())
 }
 
 func (s *ringSelector) woken(cqe uring.CQE) {

@@ -33,17 +33,19 @@ type ringSelector struct {
 
 // socket is what the selector knows of an attached descriptor.
 type socket struct {
-	sending    *byte          // Keeps a plain send's bytes alive.
-	vector     *system.Vector // Does the same for a vectored one.
+	sending    []byte         // The bytes of a plain send.
+	vector     *system.Vector // Those of a vectored one.
 	fd         int32
 	polling    selector.Events
 	kind       selector.Kind
 	inFlight   selector.Op
 	cancelling selector.Op
-	class      class // Of the receive in flight.
-	bulk       uint8 // How many more small receives before the ordinary buffers will do.
-	nonempty   bool  // The last receive left data behind.
-	queued     bool  // The receive is in a pool's queue, not in the kernel.
+	watching   selector.Op // In the kernel as a poll.
+	roused     selector.Op // That poll has fired, and is being cancelled.
+	class      class       // Of the receive in flight.
+	bulk       uint8       // How many more small receives before the ordinary buffers will do.
+	nonempty   bool        // The last receive left data behind.
+	queued     bool        // The receive is in a pool's queue, not in the kernel.
 }
 
 const spareVectors = 256
@@ -100,25 +102,33 @@ func (s *ringSelector) Accept(slot selector.Slot) {
 }
 
 func (s *ringSelector) Send(slot selector.Slot, bufs [][]byte) {
-	sock, t := s.start(slot, selector.Send), uint64(newToken(slot, selector.Send))
-	s.sends++
+	sock := s.start(slot, selector.Send)
 	if len(bufs) == 1 {
-		sock.sending = &bufs[0][0]
-		s.prepare().Send(t, sock.fd, bufs[0])
-		return
-	}
-	if n := len(s.vectors); n > 0 {
-		sock.vector, s.vectors = s.vectors[n-1], s.vectors[:n-1]
+		sock.sending = bufs[0]
 	} else {
-		sock.vector = new(system.Vector)
+		if n := len(s.vectors); n > 0 {
+			sock.vector, s.vectors = s.vectors[n-1], s.vectors[:n-1]
+		} else {
+			sock.vector = new(system.Vector)
+		}
+		sock.vector.Set(bufs)
 	}
-	s.prepare().Sendmsg(t, sock.fd, sock.vector.Set(bufs))
+	s.send(slot, sock)
+}
+
+func (s *ringSelector) send(slot selector.Slot, sock *socket) {
+	s.sends++
+	if t := uint64(newToken(slot, selector.Send)); sock.vector == nil {
+		s.prepare().Send(t, sock.fd, sock.sending)
+	} else {
+		s.prepare().Sendmsg(t, sock.fd, sock.vector.Header())
+	}
 }
 
 func (s *ringSelector) Poll(slot selector.Slot, want selector.Events) {
 	sock := s.start(slot, selector.Poll)
 	sock.polling = want
-	s.prepare().Poll(uint64(newToken(slot, selector.Poll)), sock.fd, uint32(want))
+	s.watch(slot, sock, selector.Poll)
 }
 
 func (s *ringSelector) start(slot selector.Slot, op selector.Op) *socket {

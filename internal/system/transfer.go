@@ -28,6 +28,9 @@ func (v *Vector) Set(bufs [][]byte) *unix.Msghdr {
 	return &v.header
 }
 
+// Header returns what Set last did.
+func (v *Vector) Header() *unix.Msghdr { return &v.header }
+
 // Clear lets go of the buffers.
 func (v *Vector) Clear() { clear(v.iovecs[:v.header.Iovlen]) }
 

@@ -32,10 +32,13 @@ func (s *SQE) Recv(userData uint64, fd int32, from *BufferRing, mode RecvMode) {
 	}
 }
 
+// sendFlags make a send to a full socket end with EAGAIN.
+const sendFlags = unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT
+
 // Send sends some of p.
 func (s *SQE) Send(userData uint64, fd int32, p []byte) {
 	*s = SQE{
-		opcode: opSend, userData: userData, fd: fd, opFlags: unix.MSG_NOSIGNAL,
+		opcode: opSend, userData: userData, fd: fd, opFlags: sendFlags,
 		addr: address(unsafe.SliceData(p)), len: uint32(min(len(p), maxTransfer)),
 	}
 }
@@ -45,7 +48,7 @@ const maxTransfer = 1 << 30
 
 // Sendmsg sends some of the buffers that msg lists.
 func (s *SQE) Sendmsg(userData uint64, fd int32, msg *unix.Msghdr) {
-	*s = SQE{opcode: opSendmsg, userData: userData, fd: fd, opFlags: unix.MSG_NOSIGNAL, addr: address(msg), len: 1}
+	*s = SQE{opcode: opSendmsg, userData: userData, fd: fd, opFlags: sendFlags, addr: address(msg), len: 1}
 }
 
 // Poll completes once fd is ready for any of events.

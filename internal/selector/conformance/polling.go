@@ -70,6 +70,32 @@ var polling = map[string]func(*rig){
 		near.expectReady(either)
 	},
 
+	"PollWaitsForRoomThatWriteUsedUp": func(r *rig) {
+		for _, halfClosed := range []bool{false, true} {
+			near, far := r.pair()
+			near.receive()
+			if halfClosed {
+				r.NoError(r.CloseWrite(far))
+				near.finish(selector.Receive)
+			}
+			block, rounds := noise(1, 256<<10), 0
+			r.work("a Poll stays in flight", func() bool {
+				for len(r.offer(near.fd, block)) == 0 {
+					continue
+				}
+				near.poll(selector.Writable)
+				for range 10 {
+					r.turn(0)
+				}
+				rounds++
+				r.Less(rounds, 1000, "Poll finds a full socket writable")
+				return near.busy(selector.Poll)
+			})
+			r.work("the Poll completes", func() bool { r.take(far, nil); return !near.busy(selector.Poll) })
+			near.expectReady(selector.Writable)
+		}
+	},
+
 	"ListenerCanBePolled": func(r *rig) {
 		l, addr := r.acceptor()
 		l.poll(selector.Readable)

@@ -109,6 +109,7 @@ var sending = map[string]func(*rig){
 
 	"CancelledSendTellsExactlyWhatLeft": func(r *rig) {
 		near, far := r.pair()
+		r.NoError(r.CloseWrite(far)) // Which leaves the socket forever ready, though not for this.
 		block := noise(2, 256<<10)
 		taken := r.clog(near, block)
 		near.cancel(selector.Send)

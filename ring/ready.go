@@ -1,0 +1,73 @@
+package ring
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/uring"
+)
+
+// Every io_uring poll also ends on POLLRDHUP, asked for or not, and that stays
+// set once a peer has half-closed. A Poll for room would spin on it, and a send
+// left to wait in the kernel would retry until it was given a worker thread to
+// block. So sends never wait there, and a poll that ends for nothing is made
+// again as a multishot one, which fires only on a change.
+
+// watch polls on behalf of a Poll, or of a Send that found no room.
+func (s *ringSelector) watch(slot selector.Slot, sock *socket, op selector.Op) {
+	sock.watching |= op
+	s.prepare().Poll(uint64(newToken(slot, op)), sock.fd, uint32(sock.wants(op)))
+}
+
+func (sock *socket) wants(op selector.Op) selector.Events {
+	if op == selector.Send {
+		return selector.Writable
+	}
+	return sock.polling
+}
+
+// watched takes a CQE of watch's, and reports whether it made s.current final.
+func (s *ringSelector) watched(slot selector.Slot, sock *socket, op selector.Op, cqe uring.CQE) bool {
+	if ready := readiness(cqe, sock.wants(op)); ready != 0 && sock.roused&op == 0 {
+		sock.roused |= op
+		if op == selector.Poll {
+			sock.polling = ready
+		}
+		if cqe.More() {
+			s.cancel(newToken(slot, op))
+		}
+	}
+	if cqe.More() {
+		return false
+	}
+
+	roused := sock.roused&op != 0
+	sock.roused &^= op
+	switch {
+	case roused && op == selector.Poll:
+		s.current.N = int(sock.polling)
+		s.finish(sock, 0)
+	case sock.cancelling&op != 0:
+		s.finish(sock, unix.ECANCELED)
+	case roused:
+		sock.watching &^= op
+		s.send(slot, sock)
+		return false
+	case cqe.Result < 0:
+		s.finish(sock, cqe.Errno())
+	default:
+		s.prepare().PollMultishot(uint64(newToken(slot, op)), sock.fd, uint32(sock.wants(op)))
+		return false
+	}
+	return true
+}
+
+func readiness(cqe uring.CQE, want selector.Events) selector.Events {
+	switch {
+	case cqe.Result < 0:
+		return 0
+	case cqe.Result&(unix.POLLERR|unix.POLLHUP) != 0:
+		return want
+	}
+	return selector.Events(cqe.Result) & want
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ringloop/ringloop/internal/executor"
 )
@@ -18,7 +19,8 @@ type Group struct {
 	config Config
 	loops  []*Loop
 
-	rebuildMu sync.Mutex // Gives every loop the same order of Rebuild calls.
+	listeners atomic.Uint64 // How many it has accepted for, to spread them over its loops.
+	rebuildMu sync.Mutex    // Gives every loop the same order of Rebuild calls.
 }
 
 // NewGroup starts a Group. When it returns, every loop has set up its selector; if

@@ -10,6 +10,7 @@ import (
 	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/internal/registry"
 	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/stream"
 )
 
 // Loop is one goroutine, locked to its thread, that runs handlers, tasks, timers and
@@ -27,6 +28,7 @@ type Loop struct {
 
 	// The rest belongs to the loop's goroutine.
 	table     *registry.Table
+	streams   *stream.Shared
 	now       time.Duration // The last reading of the clock.
 	ioTime    time.Duration // Spent on I/O since the last task phase (L9).
 	waitLimit time.Duration // Of a stepped loop; otherwise Never.
@@ -51,6 +53,7 @@ func (l *Loop) setUp(c choice) error {
 		return err
 	}
 	l.table = registry.New(sel, l.system)
+	l.streams = stream.NewShared(l.table, l.core)
 	l.choice.Store(&c)
 	l.now = l.system.Now()
 	return nil

@@ -130,4 +130,10 @@ func (l *Loop) publish() {
 	m.timers.set(uint64(l.core.Timers()))
 	m.selectorCalls.set(c.Calls)
 	m.shortages.set(c.Shortages)
+
+	s := l.streams.Counters()
+	m.connections.set(uint64(s.Connections))
+	m.queuedOutput.set(uint64(s.QueuedOutput))
+	m.bytesRead.set(s.BytesRead)
+	m.bytesWritten.set(s.BytesWritten)
 }

@@ -35,9 +35,10 @@ func (e *Entry) InFlight(ops selector.Op) bool { return e.inFlight&ops != 0 }
 // Closed reports whether Close has been called.
 func (e *Entry) Closed() bool { return e.closed }
 
-// Touch asks for a call of the owner's Flush before the loop next waits.
+// Touch asks for a call of the owner's Flush before the loop next waits. It does
+// nothing if the entry is not in a table.
 func (e *Entry) Touch() {
-	if !e.touched {
+	if !e.touched && e.table != nil && e.fd >= 0 {
 		e.touched = true
 		e.table.touched = append(e.table.touched, e)
 	}

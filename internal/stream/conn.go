@@ -200,6 +200,9 @@ func (c *Conn) AfterFunc(d time.Duration, fn func()) *timer.Timer {
 	if c.is(released) {
 		scope.Close()
 	}
+	if fn == nil {
+		return c.shared.core.AfterFuncIn(scope, d, nil) // Which reports it.
+	}
 	return c.shared.core.AfterFuncIn(scope, d, func() { c.Guard(fn) })
 }
 

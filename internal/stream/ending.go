@@ -52,8 +52,8 @@ func (c *Conn) Abort(err error) {
 	}
 }
 
-// misused ends the connection for a fault in the user's code.
-func (c *Conn) misused(err error) {
+// Misused ends the connection for a fault in the user's code.
+func (c *Conn) Misused(err error) {
 	c.shared.core.Report(err)
 	c.Abort(err)
 }

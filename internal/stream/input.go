@@ -52,7 +52,7 @@ func (c *Conn) offer(in []byte) (used int) {
 		c.need = 0
 		n := c.events.Data(rest)
 		if n < 0 || n > len(rest) {
-			c.misused(fmt.Errorf("ringloop: OnData returned %d for %d bytes of input", n, len(rest)))
+			c.Misused(fmt.Errorf("ringloop: OnData returned %d for %d bytes of input", n, len(rest)))
 			break
 		}
 		if used += n; n > 0 || c.is(undeliverable) {

@@ -48,7 +48,7 @@ func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
 	switch {
 	case c.is(closing):
 	case cfg == nil || c.secure != nil || c.is(writeClosed):
-		c.misused(errors.New("ringloop: StartTLS needs a tls.Config, and a connection that is open and in clear"))
+		c.Misused(errors.New("ringloop: StartTLS needs a tls.Config, and a connection that is open and in clear"))
 	default:
 		c.beginTLS(cfg, then)
 	}

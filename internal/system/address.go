@@ -20,7 +20,20 @@ func (*System) LocalAddress(fd int) (selector.Address, error) {
 
 // PeerAddress implements [selector.System].
 func (*System) PeerAddress(fd int) (selector.Address, error) {
-	return socketName(unix.SYS_GETPEERNAME, fd)
+	a, err := socketName(unix.SYS_GETPEERNAME, fd)
+	if err == nil {
+		return a, nil
+	}
+	// After a reset only this option remembers the peer, if asked for its exact size.
+	var raw [unix.SizeofSockaddrInet6]byte
+	for _, size := range [...]uint32{unix.SizeofSockaddrInet6, unix.SizeofSockaddrInet4} {
+		_, _, errno := unix.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_PEERNAME,
+			uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)), 0)
+		if errno == 0 {
+			return DecodeAddress(raw[:size]), nil
+		}
+	}
+	return a, err
 }
 
 // socketName does without x/sys's wrappers, which allocate twice for each address.

@@ -1,0 +1,193 @@
+package accept
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/internal/registry"
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+const (
+	share = 64 // Connections a turn, under a limit.
+
+	firstDelay  = time.Millisecond
+	lastDelay   = 250 * time.Millisecond
+	reportEvery = time.Minute
+)
+
+// Acceptor is one listening socket on one loop.
+type Acceptor struct {
+	registry.Entry
+	gate  *Gate
+	core  *executor.Core
+	table *registry.Table
+	fd    int
+	deal  func(fd int)
+
+	turnedAway bool // Guarded by the gate's lock.
+
+	// held came after the gate shut, before the kernel heard. The listener's
+	// backlog bounds it.
+	held     []int
+	delay    time.Duration // Of the next rest.
+	resting  bool
+	quietTil time.Duration
+}
+
+// Socket is a listening socket and the loop that is to accept from it.
+type Socket struct {
+	FD    int
+	Core  *executor.Core
+	Table *registry.Table
+	// Deal takes over a connection, and sees to it that the gate hears Arrived and Left.
+	Deal func(fd int)
+}
+
+// Start hands the sockets to their loops, and owns them from now on.
+func (g *Gate) Start(sockets []Socket) {
+	// Under the lock, so that no nudge reaches a loop ahead of its acceptor.
+	g.mu.Lock()
+	g.sockets = len(sockets)
+	var refused []*Acceptor
+	for _, s := range sockets {
+		a := &Acceptor{gate: g, core: s.Core, table: s.Table, fd: s.FD, deal: s.Deal}
+		if g.acceptors = append(g.acceptors, a); !a.core.Post(a.register) {
+			refused = append(refused, a)
+		}
+	}
+	g.mu.Unlock()
+	for _, a := range refused {
+		a.stillborn(nil, syscall.Close)
+	}
+}
+
+func (a *Acceptor) register() {
+	if a.table.Stopping() {
+		a.stillborn(nil, a.table.System.Close)
+	} else if err := a.table.Add(a, a.fd, selector.Listener); err != nil {
+		a.stillborn(err, a.table.System.Close)
+	}
+}
+
+func (a *Acceptor) stillborn(fault error, closeFD func(int) error) {
+	a.gate.Close(fault)
+	a.gate.socketClosed(closeFD(a.fd))
+}
+
+// Flush implements [registry.Endpoint].
+func (a *Acceptor) Flush() {
+	for len(a.held) > 0 && a.gate.admit(a) {
+		fd := a.held[0]
+		a.held = a.held[1:]
+		a.deal(fd)
+	}
+	switch room, closing := a.gate.status(a); {
+	case len(a.held) > 0 && (room || closing):
+		a.Touch()
+	case closing && !a.InFlight(selector.Accept):
+		a.Close()
+	case closing || !room || a.resting:
+		a.Cancel(selector.Accept | selector.Poll)
+	case a.gate.Limit > 0:
+		// A stream of accepts would empty the backlog before it could be stopped.
+		a.Poll(selector.Readable)
+	default:
+		a.Accept()
+	}
+}
+
+// Complete implements [registry.Endpoint].
+func (a *Acceptor) Complete(result *selector.Completion) {
+	switch {
+	case result.More:
+		a.accepted(result.N)
+		return
+	case result.Errno != 0:
+		a.failed(result.Errno)
+	case result.Op == selector.Poll:
+		a.acceptWhileRoom()
+	}
+	a.Touch()
+}
+
+func (a *Acceptor) accepted(fd int) {
+	a.delay = 0
+	if len(a.held) == 0 && a.gate.admit(a) {
+		a.deal(fd)
+		return
+	}
+	a.held = append(a.held, fd)
+	a.Touch()
+}
+
+func (a *Acceptor) acceptWhileRoom() {
+	for range share {
+		if room, closing := a.gate.status(a); !room || closing {
+			return
+		}
+		fd, err := a.table.System.Accept(a.fd)
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			a.failed(errno)
+			return
+		}
+		a.accepted(fd)
+	}
+}
+
+func (a *Acceptor) failed(errno syscall.Errno) {
+	switch errno {
+	case syscall.ECANCELED, syscall.EAGAIN:
+	case syscall.EINTR, syscall.ECONNABORTED, syscall.EPROTO, syscall.EPERM, syscall.ENOPROTOOPT, syscall.EOPNOTSUPP,
+		syscall.ENETDOWN, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.EHOSTUNREACH, syscall.ENONET:
+		// One connection's trouble, so go on at once, unless it keeps happening.
+		if a.delay == 0 {
+			a.delay = firstDelay
+		} else {
+			a.rest()
+		}
+	case syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM:
+		// No event will tell when these are over.
+		if now := a.core.Now(); now >= a.quietTil {
+			a.quietTil = now + reportEvery
+			a.core.Report(fmt.Errorf("ringloop: accept: %w; new connections wait", errno))
+		}
+		a.rest()
+	default:
+		err := fmt.Errorf("ringloop: accept: %w", errno)
+		a.core.Report(err)
+		a.gate.Close(err)
+	}
+}
+
+func (a *Acceptor) rest() {
+	a.resting = true
+	delay := max(a.delay, firstDelay)
+	a.delay = min(2*delay, lastDelay)
+	a.core.AfterFunc(delay, func() {
+		a.resting = false
+		a.Touch()
+	})
+}
+
+// Shutdown implements [registry.Endpoint].
+func (a *Acceptor) Shutdown() { a.gate.Close(nil) }
+
+// Abort implements [registry.Endpoint].
+func (a *Acceptor) Abort(cause error) {
+	if errors.Is(cause, executor.ErrShutdown) {
+		cause = nil
+	}
+	a.gate.Close(cause)
+	for _, fd := range a.held {
+		_ = a.table.System.Close(fd)
+	}
+	a.held = nil
+	a.Close()
+}
+
+// Released implements [registry.Endpoint].
+func (a *Acceptor) Released(bool) { a.gate.socketClosed(nil) }

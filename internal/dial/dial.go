@@ -1,0 +1,159 @@
+// Package dial connects a stream socket on a loop (C22). Everything but Literal
+// and Resolve belongs to that loop.
+package dial
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/internal/registry"
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
+	"github.com/ringloop/ringloop/timer"
+)
+
+// leastPatience keeps a long list of addresses from leaving each too little time.
+const leastPatience = 2 * time.Second
+
+// Dial tries addresses in turn until one connects.
+type Dial struct {
+	Table    *registry.Table
+	Core     *executor.Core
+	Control  system.Control
+	Deadline time.Duration // Shared out among the addresses. Enforcing it is up to the caller.
+	// Done is called once, with a socket to take over, or with the first error.
+	Done func(fd int, peer selector.Address, err error)
+
+	rest     []selector.Address
+	current  *attempt
+	firstErr error
+}
+
+// Start begins with the first of addrs.
+func (d *Dial) Start(addrs []selector.Address) {
+	d.rest = addrs
+	d.next()
+}
+
+// Stop gives up. Done follows with cause once the socket is closed. It reports
+// whether there was anything to stop.
+func (d *Dial) Stop(cause error) bool {
+	if d.current == nil {
+		return false
+	}
+	d.rest, d.firstErr = nil, cause
+	d.current.Close()
+	return true
+}
+
+func (d *Dial) next() {
+	for d.current = nil; len(d.rest) > 0; {
+		peer := d.rest[0]
+		d.rest = d.rest[1:]
+		err := d.try(peer)
+		if err == nil {
+			return
+		}
+		d.firstErr = cmp.Or(d.firstErr, err)
+	}
+	d.Done(-1, selector.Address{}, d.firstErr)
+}
+
+func (d *Dial) try(peer selector.Address) error {
+	if d.Table.Stopping() {
+		return executor.ErrShutdown
+	}
+	sys := d.Table.System
+	fd, err := sys.Socket(peer)
+	if err != nil {
+		return err
+	}
+	a := &attempt{dial: d, peer: peer}
+	if err = d.control(fd, peer); err == nil {
+		err = sys.Connect(fd, peer)
+	}
+	if err == nil {
+		err = d.Table.Add(a, fd, selector.Polled)
+	}
+	if err != nil {
+		_ = sys.Close(fd)
+		return err
+	}
+	if d.current = a; len(d.rest) > 0 {
+		part := (d.Deadline - d.Core.Now()) / time.Duration(len(d.rest)+1)
+		a.patience = d.Core.AfterFunc(max(part, leastPatience), func() { a.fail(os.ErrDeadlineExceeded) })
+	}
+	return nil
+}
+
+func (d *Dial) control(fd int, peer selector.Address) (err error) {
+	if d.Control == nil {
+		return nil
+	}
+	defer func() {
+		if v := recover(); v != nil {
+			err = executor.NewPanicError(v)
+			d.Core.Report(err)
+		}
+	}()
+	switch ip := peer.IP; {
+	case !ip.IsValid():
+		return d.Control("unix", peer.Path, system.RawConn(fd))
+	case ip.Addr().Is4():
+		return d.Control("tcp4", ip.String(), system.RawConn(fd))
+	default:
+		return d.Control("tcp6", ip.String(), system.RawConn(fd))
+	}
+}
+
+// attempt is one socket on its way to one address.
+type attempt struct {
+	registry.Entry
+	dial     *Dial
+	peer     selector.Address
+	patience *timer.Timer
+}
+
+func (a *attempt) Flush() { a.Poll(selector.Writable) }
+
+func (a *attempt) Complete(result *selector.Completion) {
+	d := a.dial
+	if result.Errno != 0 && result.Errno != syscall.ECANCELED {
+		a.fail(os.NewSyscallError("poll", result.Errno))
+		return
+	}
+	switch err := d.Table.System.Connected(a.FD()); {
+	case errors.Is(err, syscall.EINPROGRESS):
+		a.Touch()
+	case err != nil:
+		a.fail(err)
+	default:
+		a.stopTimer()
+		d.current = nil
+		d.Done(a.Disown(), a.peer, nil)
+	}
+}
+
+func (a *attempt) fail(err error) {
+	a.dial.firstErr = cmp.Or(a.dial.firstErr, err)
+	a.Close()
+}
+
+func (a *attempt) Shutdown() { a.dial.Stop(executor.ErrShutdown) }
+
+func (a *attempt) Abort(cause error) { a.dial.Stop(cause) }
+
+func (a *attempt) Released(bool) {
+	a.stopTimer()
+	a.dial.next()
+}
+
+func (a *attempt) stopTimer() {
+	if a.patience != nil {
+		a.patience.Stop()
+	}
+}

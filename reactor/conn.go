@@ -1,0 +1,126 @@
+package reactor
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/race"
+	"github.com/ringloop/ringloop/internal/stream"
+	"github.com/ringloop/ringloop/timer"
+)
+
+// Conn is a TCP or Unix stream connection. It stays on one loop, and only that
+// loop may call its methods, apart from Loop, LocalAddr and RemoteAddr. Other
+// goroutines use its [Handle].
+//
+// A Conn is never reused. Once closed, it refuses with [net.ErrClosed] for good.
+type Conn struct {
+	stream  stream.Conn
+	handler Handler
+	loop    *Loop
+	origin  origin
+	ends    *ends
+	peer    netip.AddrPort
+}
+
+// own returns the stream, after checking in -race builds that the caller may have it.
+func (c *Conn) own(method string) *stream.Conn {
+	if race.Enabled && !c.loop.InLoop() && c.loop.State() != Terminated {
+		panic("ringloop: Conn." + method + " called off the connection's loop; use Conn.Handle, or Loop.Execute")
+	}
+	return &c.stream
+}
+
+// Loop returns the connection's loop. Any goroutine may call it.
+func (c *Conn) Loop() *Loop { return c.loop }
+
+// LocalAddr returns a [*net.TCPAddr] or a [*net.UnixAddr], which is shared and
+// must not be changed. Any goroutine may call it, even after OnClose.
+func (c *Conn) LocalAddr() net.Addr { return c.ends.local }
+
+// RemoteAddr is LocalAddr for the peer.
+func (c *Conn) RemoteAddr() net.Addr {
+	if c.ends.unixPeer != nil {
+		return c.ends.unixPeer
+	}
+	return net.TCPAddrFromAddrPort(c.peer)
+}
+
+// SetHandler gives the connection a handler of its own, from the next callback
+// on. That handler gets no OnOpen. Any Need is forgotten, and unused input is
+// offered again.
+func (c *Conn) SetHandler(h Handler) {
+	s := c.own("SetHandler")
+	if isNil(h) {
+		s.Misused(errors.New("ringloop: SetHandler with a nil Handler"))
+		return
+	}
+	c.handler = h
+	s.Reset()
+}
+
+// Need puts off the next OnData until it can offer n bytes. It reserves nothing,
+// so n may be a length that the peer has only claimed.
+func (c *Conn) Need(n int) { c.own("Need").Need(n) }
+
+// PauseRead stops OnData and OnEOF until ResumeRead. About 64 KiB of input is
+// held meanwhile, and then the peer is made to wait. Pauses do not add up.
+func (c *Conn) PauseRead() { c.own("PauseRead").PauseRead() }
+
+// ResumeRead undoes PauseRead. What was held is offered without any new traffic.
+func (c *Conn) ResumeRead() { c.own("ResumeRead").ResumeRead() }
+
+// SetTimeouts replaces the connection's timeouts, which count from now.
+func (c *Conn) SetTimeouts(t Timeouts) {
+	s := c.own("SetTimeouts")
+	if err := badSetting(t.check()); err != nil {
+		s.Misused(err)
+		return
+	}
+	s.SetTimeouts(stream.Timeouts(t))
+}
+
+// AfterFunc is [Loop.AfterFunc] for a timer that ends with the connection: fn is
+// one of its callbacks, and never runs after OnClose.
+func (c *Conn) AfterFunc(d time.Duration, fn func()) *timer.Timer {
+	return c.own("AfterFunc").AfterFunc(d, fn)
+}
+
+// Context returns a context that is cancelled just before OnClose, with that
+// error or [net.ErrClosed] as its cause. Any goroutine may use the context.
+func (c *Conn) Context() context.Context { return c.own("Context").Context() }
+
+// StartTLS upgrades the connection: as the server if it was accepted, and as the
+// client if it was dialled, in which case cfg needs a ServerName.
+//
+// Earlier writes leave in clear, and later ones wait for the handshake. Input that
+// is unused, by the OnData that calls this too, goes to the handshake. On success
+// the loop calls then, if it is not nil, ahead of any OnData. A failure, or a
+// second StartTLS, goes to OnClose.
+func (c *Conn) StartTLS(cfg *tls.Config, then func()) { c.own("StartTLS").StartTLS(cfg, then) }
+
+// TLS returns the state of the connection's TLS session, such as the protocol and
+// the peer's certificates, or false if no handshake has finished.
+func (c *Conn) TLS() (state tls.ConnectionState, ok bool) { return c.own("TLS").TLS() }
+
+// CloseWrite sends what is queued and then ends the stream, while reading goes
+// on. Once OnEOF has come too, the connection closes.
+func (c *Conn) CloseWrite() error { return c.own("CloseWrite").CloseWrite() }
+
+// Close sends what is queued, ends the stream and discards any further input.
+// It does not wait: OnClose tells when that is done, and how it went. A peer that
+// takes nothing for [ConnConfig.CloseTimeout] is aborted.
+func (c *Conn) Close() error { return c.own("Close").Close() }
+
+// Abort drops what is queued and resets the peer, even after Close. OnClose gets
+// err, or [ErrAborted] if that is nil.
+func (c *Conn) Abort(err error) { c.own("Abort").Abort(err) }
+
+func isNil(h Handler) bool {
+	f, isFunc := h.(HandlerFunc)
+	return h == nil || isFunc && f == nil
+}

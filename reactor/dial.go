@@ -1,0 +1,157 @@
+package reactor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/deadline"
+	"github.com/ringloop/ringloop/internal/dial"
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/stream"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// Dial connects to addr and serves the connection on l with h. The network is
+// "tcp", "tcp4", "tcp6" or "unix", and addr is as in [net.Dial]. A host name is
+// looked up off the loop, and its addresses are tried in turn.
+//
+// Any goroutine may call Dial, and it never blocks. The Future succeeds just after
+// OnOpen, and from then on ctx no longer matters. If it fails or is cancelled, h is
+// never called.
+func (l *Loop) Dial(ctx context.Context, network, addr string, h Handler, cfg ConnConfig) *tasks.Future[Handle] {
+	d := &dialling{loop: l, network: network, addr: addr, handler: h, promise: tasks.NewPromise[Handle](l)}
+	var err error
+	d.settings, err = cfg.settings(h, true)
+	if err = cmp.Or(err, checkStreamNetwork(network), ctx.Err()); err != nil {
+		d.failed(nil, err)
+		return d.promise.Future()
+	}
+	if cfg.TLS != nil && cfg.TLS.ServerName == "" {
+		d.settings.TLS = cfg.TLS.Clone()
+		d.settings.TLS.ServerName, _, _ = net.SplitHostPort(addr)
+	}
+	timeout := cmp.Or(cfg.DialTimeout, 30*time.Second)
+	d.socket = dial.Dial{
+		Table: l.table, Core: l.core, Control: cfg.Control, Done: d.connected,
+		Deadline: deadline.After(l.core.Now(), timeout),
+	}
+	if !l.core.Post(func() { d.start(ctx) }) {
+		d.failed(nil, tasks.ErrShutdown)
+	}
+	return d.promise.Future()
+}
+
+// dialling is a Dial under way, and the origin of its connection.
+type dialling struct {
+	loop          *Loop
+	network, addr string
+	handler       Handler
+	settings      *stream.Settings
+	promise       *tasks.Promise[Handle]
+
+	// The rest belongs to the loop.
+	ctx    context.Context
+	socket dial.Dial
+	conn   *Conn // Set once the socket has connected.
+	opened bool
+}
+
+func (d *dialling) start(ctx context.Context) {
+	core, future := d.loop.core, d.promise.Future()
+	if d.ctx = ctx; ctx.Err() != nil || future.IsDone() {
+		d.stop(ctx.Err())
+		return
+	}
+	unwatch := context.AfterFunc(ctx, func() { core.Post(func() { d.stop(ctx.Err()) }) })
+	timeout := core.AfterFunc(d.socket.Deadline-core.Now(), func() { d.stop(os.ErrDeadlineExceeded) })
+	future.OnComplete(func(_ Handle, err error) {
+		unwatch()
+		if d.loop.InLoop() { // Otherwise it has terminated, and all is over.
+			timeout.Stop()
+			d.stop(err)
+		}
+	})
+	if addr, ok := dial.Literal(d.network, d.addr); ok {
+		d.socket.Start([]selector.Address{addr})
+	} else {
+		d.resolve(ctx)
+	}
+}
+
+func (d *dialling) resolve(ctx context.Context) {
+	core, future := d.loop.core, d.promise.Future()
+	ctx, cancel := context.WithCancel(ctx)
+	unhook, err := d.loop.OnShutdown(func() { d.stop(tasks.ErrShutdown) })
+	if err != nil {
+		cancel()
+		d.stop(err)
+		return
+	}
+	future.OnComplete(func(Handle, error) {
+		cancel()
+		unhook()
+	})
+	core.Woke()
+	go func() {
+		addrs, err := dial.Resolve(ctx, d.network, d.addr)
+		if err != nil {
+			d.failed(nil, err)
+		} else if !core.Post(func() { d.resolved(addrs) }) {
+			d.failed(nil, tasks.ErrShutdown)
+		}
+	}()
+}
+
+func (d *dialling) resolved(addrs []selector.Address) {
+	if !d.promise.Future().IsDone() {
+		d.socket.Start(addrs)
+	}
+}
+
+// stop gives up at whatever stage the dial has reached. The Future fails only once
+// the socket, if there is one, is closed.
+func (d *dialling) stop(cause error) {
+	switch {
+	case d.opened:
+	case d.conn != nil:
+		d.conn.stream.Abort(cause)
+	case !d.socket.Stop(cause):
+		d.failed(nil, cause)
+	}
+}
+
+func (d *dialling) connected(fd int, peer selector.Address, err error) {
+	if err != nil {
+		d.failed(nil, err)
+		return
+	}
+	local, _ := d.loop.system.LocalAddress(fd) // It cannot fail on a socket that is open.
+	c := &Conn{handler: d.handler, loop: d.loop, origin: d, ends: endsOf(local, peer, nil), peer: peer.IP}
+	d.conn = c
+	c.stream.Start(d.loop.streams, fd, c.ends.kind(), d.settings, events{c})
+}
+
+// ready settles the race with cancellation, before the handler is involved.
+func (d *dialling) ready() bool {
+	if err := d.ctx.Err(); err != nil {
+		d.stop(err)
+		return false
+	}
+	d.opened = d.promise.SetUncancellable()
+	return d.opened
+}
+
+func (d *dialling) open(c *Conn) {
+	defer d.promise.Succeed(c.Handle())
+	c.handler.OnOpen(c)
+}
+
+func (d *dialling) failed(_ *Conn, err error) {
+	d.promise.Fail(fmt.Errorf("ringloop: dial %s %s: %w", d.network, d.addr, err))
+}
+
+func (*dialling) ended() {}

@@ -1,0 +1,150 @@
+package reactor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/ringloop/ringloop/internal/accept"
+	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/stream"
+	"github.com/ringloop/ringloop/internal/system"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// Listener accepts stream connections until it is closed or its Group shuts down.
+// When descriptors run out it pauses, and resumes by itself.
+//
+// Any goroutine may use a Listener.
+type Listener struct {
+	gate          accept.Gate
+	handler       Handler
+	settings      *stream.Settings
+	boss, workers *Group
+	acceptors     []*Loop // One for each socket.
+	dealt         atomic.Uint64
+
+	addr       net.Addr
+	bound      selector.Address
+	lastEnds   atomic.Pointer[ends]
+	socketFile atomic.Pointer[socketFile] // Nil unless it is ours to remove.
+
+	closed, drained *tasks.Promise[struct{}]
+}
+
+func (ln *Listener) start(fds []int, addr net.Addr) {
+	ln.addr, ln.bound = addr, seamAddress(addr)
+	ln.closed, ln.drained = tasks.NewPromise[struct{}](ln.acceptors[0]), tasks.NewPromise[struct{}](ln.acceptors[0])
+	ln.closed.SetUncancellable()
+	ln.drained.SetUncancellable()
+	ln.gate.Drained = func() { conclude(ln.drained, nil) }
+	ln.gate.Closed = func(fault error) { conclude(ln.closed, errors.Join(fault, ln.socketFile.Swap(nil).remove())) }
+
+	sockets := make([]accept.Socket, len(fds))
+	for i, l := range ln.acceptors {
+		sockets[i] = accept.Socket{FD: fds[i], Core: l.core, Table: l.table, Deal: func(fd int) { ln.deal(l, fd) }}
+	}
+	ln.gate.Start(sockets)
+	if ln.boss != ln.workers {
+		ln.closeWithWorkers()
+	}
+}
+
+// closeWithWorkers keeps a boss from accepting for loops that are gone.
+func (ln *Listener) closeWithWorkers() {
+	check := func() {
+		if len(ln.workers.running()) == 0 {
+			ln.gate.Close(nil)
+		}
+	}
+	for _, l := range ln.workers.loops {
+		if remove, err := l.OnShutdown(check); err == nil {
+			ln.Closed().OnComplete(func(struct{}, error) { remove() })
+		}
+	}
+	check()
+}
+
+// Addr returns the address listened on, which is shared and must not be changed.
+func (ln *Listener) Addr() net.Addr { return ln.addr }
+
+// Pause stops accepting until Resume. Peers wait in the kernel's backlog.
+func (ln *Listener) Pause() { ln.gate.SetPaused(true) }
+
+// Resume undoes Pause.
+func (ln *Listener) Resume() { ln.gate.SetPaused(false) }
+
+// Close stops accepting, and waits until the port or socket file is free. All
+// that was accepted is still served. On an I/O loop it cannot wait: use Closed.
+func (ln *Listener) Close() error {
+	ln.gate.Close(nil)
+	if executor.OnIOLoop() {
+		return nil
+	}
+	_, err := ln.Closed().Wait(context.Background())
+	return err
+}
+
+// Closed returns a Future for when the listener has closed and its address is
+// free. It fails if an error closed the listener, and cannot be cancelled.
+func (ln *Listener) Closed() *tasks.Future[struct{}] { return ln.closed.Future() }
+
+// Drained returns a Future for when the listener has closed and all of its
+// connections have had their OnClose. It cannot be cancelled.
+func (ln *Listener) Drained() *tasks.Future[struct{}] { return ln.drained.Future() }
+
+// File returns a duplicate of the listening socket, for another process to adopt
+// with [net.FileListener] and [Group.Serve]. The caller must close it. From now on
+// Close leaves a Unix socket's file in place.
+//
+// A listener with several ReusePort sockets has none to export. Its successor can
+// simply listen on the same port.
+func (ln *Listener) File() (f *os.File, err error) {
+	if len(ln.acceptors) > 1 {
+		return nil, fmt.Errorf("ringloop: export %v, which has a socket for each loop: %w", ln.addr, errors.ErrUnsupported)
+	}
+	err = ln.gate.WithSocket(func(fd int) error {
+		duplicate, err := system.Duplicate(system.RawConn(fd))
+		if err == nil {
+			ln.socketFile.Store(nil)
+			f = os.NewFile(uintptr(duplicate), ln.addr.String())
+		}
+		return err
+	})
+	return f, err
+}
+
+// socketFile is the file that a Unix listener made.
+type socketFile struct {
+	path string
+	info os.FileInfo
+}
+
+func findSocketFile(path string) *socketFile {
+	if strings.HasPrefix(path, "@") { // The abstract namespace has no files.
+		return nil
+	}
+	path, absErr := filepath.Abs(path)
+	info, err := os.Lstat(path)
+	if absErr != nil || err != nil || info.Mode()&os.ModeSocket == 0 {
+		return nil
+	}
+	return &socketFile{path, info}
+}
+
+// remove leaves the path alone if a successor has put its own socket there.
+func (f *socketFile) remove() error {
+	if f == nil {
+		return nil
+	}
+	if info, err := os.Lstat(f.path); err == nil && os.SameFile(info, f.info) {
+		return os.Remove(f.path)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package echo is the ringloop server that the benchmarks measure: the plainest
+// echo handler, with default settings.
+package echo
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+
+	"github.com/ringloop/ringloop/reactor"
+)
+
+// Server says how to serve.
+type Server struct {
+	Backend reactor.Backend
+	Addr    string
+	Loops   int
+	UDP     bool
+	TLS     *tls.Config
+	Flood   bool // Keeps every loop's task queue busy.
+}
+
+// Run serves until ctx ends, then shuts down gracefully.
+func (s Server) Run(ctx context.Context) (err error) {
+	group, err := reactor.NewGroup(reactor.Config{Backend: s.Backend, Loops: s.Loops})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, group.Close()) }()
+	asked, stop := countRequests() // Before listening: a client may ask from then on.
+	defer stop()
+
+	addr, err := s.listen(group)
+	if err != nil {
+		return err
+	}
+	backend, whyNot := group.Backend()
+	slog.Info("echoing", "network", addr.Network(), "addr", addr.String(), "backend", backend, "loops", len(group.Loops()))
+	if whyNot != nil && s.Backend == reactor.Auto {
+		slog.Info("not using io_uring", "reason", whyNot)
+	}
+	if s.Flood {
+		for _, loop := range group.Loops() {
+			flood(ctx, loop)
+		}
+	}
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-asked:
+			err = printCounters(group.Stats())
+		}
+	}
+	return err
+}
+
+func (s Server) listen(group *reactor.Group) (net.Addr, error) {
+	if s.UDP {
+		return nil, errors.ErrUnsupported
+	}
+	cfg := reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: s.TLS}}
+	ln, err := group.Listen("tcp", s.Addr, reactor.HandlerFunc(func(c *reactor.Conn, in []byte) int {
+		_, _ = c.Write(in) // A failure ends c.
+		return len(in)
+	}), cfg)
+	if err != nil {
+		return nil, err
+	}
+	return ln.Addr(), nil
+}
+
+// flood gives a loop tasks that each queue themselves again, until ctx ends.
+func flood(ctx context.Context, loop *reactor.Loop) {
+	const backlog = 1024
+	var task func()
+	task = func() {
+		if ctx.Err() == nil {
+			_ = loop.Execute(task) // Only a shutdown refuses it: the queue does not grow.
+		}
+	}
+	for range backlog {
+		task()
+	}
+}

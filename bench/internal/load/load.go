@@ -1,0 +1,124 @@
+// Package load drives a TCP echo server and checks every byte that comes back.
+//
+// It uses epoll directly rather than ringloop, so that it is the same instrument
+// whichever server it measures, whatever changes in the library, and wherever
+// io_uring is refused.
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// Generator holds open connections to a server. It is for one goroutine.
+type Generator struct {
+	cfg     Config
+	workers []*worker
+	elapsed time.Duration
+}
+
+// Totals is what a Generator has measured since Open or Reset.
+type Totals struct {
+	Requests int64
+	Unsent   int64 // Due at a fixed rate, but still waiting for room at the end.
+	Elapsed  time.Duration
+	Busy     float64                 // The share of Elapsed for which the busiest thread ran.
+	Latency  *hdrhistogram.Histogram // Nanoseconds.
+}
+
+// Open connects, and echoes once on each connection to see that it is served.
+func Open(ctx context.Context, cfg Config) (_ *Generator, err error) {
+	if err := cfg.Check(); err != nil {
+		return nil, err
+	}
+	addr, err := net.ResolveTCPAddr("tcp", cfg.Addr)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Patience = cmp.Or(cfg.Patience, defaultPatience)
+	cfg.Threads = min(max(cfg.Threads, 1), cfg.Conns)
+	g := &Generator{cfg: cfg}
+	defer func() {
+		if err != nil {
+			g.Close()
+		}
+	}()
+	text := newText(cfg.Size * cfg.Pipeline)
+	for id := range cfg.Threads {
+		w, err := newWorker(cfg, id, addr, text)
+		if err != nil {
+			return nil, err
+		}
+		g.workers = append(g.workers, w)
+	}
+	if err := g.onEachThread(ctx, (*worker).open); err != nil {
+		return nil, err
+	}
+	g.Reset()
+	return g, nil
+}
+
+// Run sends requests for d, then waits for the answers still owed. The server is
+// thus at rest before and after, and all that it did between was counted.
+// After an error, only Close may be called.
+func (g *Generator) Run(ctx context.Context, d time.Duration) error {
+	start := time.Now()
+	err := g.onEachThread(ctx, func(w *worker, ctx context.Context) error { return w.run(ctx, d) })
+	g.elapsed += time.Since(start)
+	return err
+}
+
+// onEachThread runs job for every worker, and stops them all at the first error.
+func (g *Generator) onEachThread(ctx context.Context, job func(*worker, context.Context) error) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var threads sync.WaitGroup
+	for _, w := range g.workers {
+		threads.Go(func() {
+			if err := errors.Join(g.cfg.CPUs.Pin(), job(w, ctx)); err != nil {
+				fail(err)
+			}
+		})
+	}
+	threads.Wait()
+	return context.Cause(ctx)
+}
+
+// Reset forgets what has been measured, as after a warm-up.
+func (g *Generator) Reset() {
+	g.elapsed = 0
+	for _, w := range g.workers {
+		w.latency.Reset()
+		w.cpu, w.unsent = 0, 0
+	}
+}
+
+// Totals returns what has been measured.
+func (g *Generator) Totals() Totals {
+	t := Totals{Elapsed: g.elapsed, Latency: newHistogram()}
+	for _, w := range g.workers {
+		t.Latency.Merge(w.latency)
+		t.Unsent += w.unsent
+		t.Busy = max(t.Busy, w.cpu.Seconds()/g.elapsed.Seconds())
+	}
+	t.Requests = t.Latency.TotalCount()
+	return t
+}
+
+// Close resets the connections.
+func (g *Generator) Close() {
+	for _, w := range g.workers {
+		w.close()
+	}
+	g.workers = nil
+}
+
+const maxLatency = time.Hour
+
+func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, int64(maxLatency), 3) }

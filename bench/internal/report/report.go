@@ -1,0 +1,90 @@
+// Package report defines what a run measured, and its form as JSON.
+//
+// Within a format version, fields may be added but never renamed, removed or
+// given another meaning.
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ringloop/ringloop/bench/internal/stats"
+)
+
+// Format is the version of the JSON that Write writes.
+const Format = 1
+
+// Report is the outcome of one command.
+type Report struct {
+	Format  int       `json:"format"`
+	Verdict Verdict   `json:"verdict,omitempty"` // That of the only result, if there is just one.
+	Started time.Time `json:"started"`
+	Machine Machine   `json:"machine"`
+	Results []Result  `json:"results"`
+}
+
+// Result is what one workload showed.
+type Result struct {
+	Workload Workload        `json:"workload"`
+	Verdict  Verdict         `json:"verdict,omitempty"`
+	Ratio    *stats.Interval `json:"ratio,omitempty"` // A's requests per CPU-second over B's.
+	Summary  string          `json:"summary,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
+
+	ServerCPUs []int    `json:"server_cpus,omitempty"`
+	LoadCPUs   []int    `json:"load_cpus,omitempty"`
+	Servers    []Server `json:"servers"` // In a comparison, A and then B.
+}
+
+// Server holds one server's figures. Rounds with the same index were measured
+// together.
+type Server struct {
+	Name   string   `json:"name"`
+	Median Sample   `json:"median"` // Of each figure by itself.
+	Rounds []Sample `json:"rounds"`
+}
+
+// New starts a report on this machine.
+func New() *Report {
+	return &Report{Format: Format, Started: time.Now().UTC().Truncate(time.Second), Machine: ThisMachine()}
+}
+
+// Add appends a result.
+func (r *Report) Add(result Result) {
+	r.Results, r.Verdict = append(r.Results, result), ""
+	if len(r.Results) == 1 {
+		r.Verdict = result.Verdict
+	}
+}
+
+// Write writes r as JSON.
+func (r *Report) Write(w io.Writer) error {
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(r)
+}
+
+// Read reads what Write wrote.
+func Read(from io.Reader) (*Report, error) {
+	var r Report
+	if err := json.NewDecoder(from).Decode(&r); err != nil {
+		return nil, fmt.Errorf("not a ringbench report: %w", err)
+	}
+	if r.Format != Format {
+		return nil, fmt.Errorf("the report has format %d, and this program reads format %d", r.Format, Format)
+	}
+	if len(r.Results) == 0 {
+		return nil, errors.New("the report has no results")
+	}
+	for _, result := range r.Results {
+		if len(result.Servers) == 0 || slices.ContainsFunc(result.Servers, func(s Server) bool { return len(s.Rounds) == 0 }) {
+			return nil, errors.New("the report has a result without rounds")
+		}
+	}
+	return &r, nil
+}

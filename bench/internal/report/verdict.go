@@ -1,0 +1,56 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Verdict names the side that serves more requests per second of server CPU.
+type Verdict string
+
+const (
+	AWins        Verdict = "a"
+	BWins        Verdict = "b"
+	NoDifference Verdict = "no difference"
+)
+
+// Judge compares the result's two servers.
+func (r *Result) Judge() {
+	ratio := r.Servers[0].Over(r.Servers[1])
+	a, b := "A ("+r.Servers[0].Name+")", "B ("+r.Servers[1].Name+")"
+	const wins = "%s wins: it serves %.1f%% more requests per CPU-second than %s."
+	r.Ratio = &ratio
+	switch inverse := ratio.Inverse(); {
+	case ratio.Above():
+		r.Verdict, r.Summary = AWins, fmt.Sprintf(wins, a, percent(ratio.Estimate), b)
+	case inverse.Above():
+		r.Verdict, r.Summary = BWins, fmt.Sprintf(wins, b, percent(inverse.Estimate), a)
+	default:
+		r.Verdict = NoDifference
+		r.Summary = fmt.Sprintf("No difference found: neither %s nor %s is clearly more than 1%% ahead.", a, b)
+		if hidden := percent(max(ratio.High, inverse.High)); hidden > 5 {
+			r.Summary += fmt.Sprintf(" A gap of up to %.0f%% could hide in the noise; more rounds or a quieter machine would tell.", hidden)
+		}
+	}
+}
+
+func percent(ratio float64) float64 { return 100 * (ratio - 1) }
+
+// Saturated is how busy a thread must be to count as a limit.
+const Saturated = 0.9
+
+// WarnIfLoadBound notes the servers that spent time waiting for a load with none
+// to spare. A busy load alone proves nothing: on loopback it does as much kernel
+// work as the server, so both are often flat out together.
+func (r *Result) WarnIfLoadBound() {
+	var waiting []string
+	for _, s := range r.Servers {
+		if m := s.Median; m.LoadBusy >= Saturated && m.ServerBusy < Saturated {
+			waiting = append(waiting, fmt.Sprintf("%s (server %.0f%% busy, load %.0f%%)", s.Name, 100*m.ServerBusy, 100*m.LoadBusy))
+		}
+	}
+	if len(waiting) > 0 {
+		r.Warnings = append(r.Warnings, "The load generator was the bottleneck for "+strings.Join(waiting, " and ")+
+			". Requests per second and latency show its limit, not the server's. CPU per request is still the server's own, at this load.")
+	}
+}

@@ -1,0 +1,64 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Kind says what the clients and the server do.
+type Kind string
+
+const (
+	Echo    Kind = "echo"    // Lasting connections.
+	Churn   Kind = "churn"   // Connect, echo, disconnect.
+	Tasks   Kind = "tasks"   // Echo while the loops' task queues are never empty.
+	TLS     Kind = "tls"     // Echo over TLS.
+	Command Kind = "command" // The user's own load.
+)
+
+// Workload is one point of a sweep.
+type Workload struct {
+	Kind     Kind    `json:"kind"`
+	Conns    int     `json:"conns,omitempty"`
+	Size     int     `json:"size_bytes,omitempty"`
+	Pipeline int     `json:"pipeline,omitempty"`
+	Rate     float64 `json:"rate,omitempty"`
+	Loops    int     `json:"loops,omitempty"`
+	Server   string  `json:"server_command,omitempty"`
+	Load     string  `json:"load_command,omitempty"`
+}
+
+// String gives the like of "echo, 256 conns x 64 B", leaving out what is usual.
+func (w Workload) String() string {
+	parts := []string{fmt.Sprintf("%s, %s x %s", w.Kind, count(w.Conns, "conn"), size(w.Size))}
+	if w.Kind == Command {
+		parts = []string{w.Load}
+	}
+	if w.Pipeline > 1 {
+		parts = append(parts, fmt.Sprint("pipeline ", w.Pipeline))
+	}
+	if w.Rate > 0 {
+		parts = append(parts, fmt.Sprintf("%.10g req/s", w.Rate))
+	}
+	if w.Loops > 1 {
+		parts = append(parts, count(w.Loops, "loop"))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
+}
+
+func size(n int) string {
+	switch {
+	case n%(1<<20) == 0:
+		return fmt.Sprint(n>>20, " MiB")
+	case n%(1<<10) == 0:
+		return fmt.Sprint(n>>10, " KiB")
+	}
+	return fmt.Sprint(n, " B")
+}

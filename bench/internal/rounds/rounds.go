@@ -1,0 +1,155 @@
+// Package rounds measures servers against each other so that neither the order
+// of the measurements, the machine's moods nor one process's luck favours any.
+//
+// Every round starts fresh processes, in a new random order. Under the built-in
+// load they then take short turns on the same CPUs, each stopped while another
+// runs, so that whatever else the machine is doing falls on all alike.
+package rounds
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/ringloop/ringloop/bench/internal/cpus"
+	"github.com/ringloop/ringloop/bench/internal/load"
+	"github.com/ringloop/ringloop/bench/internal/report"
+	"github.com/ringloop/ringloop/bench/internal/stats"
+)
+
+const (
+	maxRounds = 1000
+	maxLoops  = 1024
+
+	// turnLength is long enough to make the cost of changing servers vanish, and
+	// short beside the spells in which a shared machine runs faster or slower.
+	turnLength = 40 * time.Millisecond
+
+	// cyclesPerTurn is how often, at least, each connection should be served in a
+	// turn, or the turn would be all beginning and end.
+	cyclesPerTurn = 8
+)
+
+// Plan describes the measurement of one workload.
+type Plan struct {
+	Workload report.Workload
+	Servers  []Server
+	Rounds   int
+	Duration time.Duration  // Under the built-in load, in all, with the warm-ups.
+	Count    *regexp.Regexp // Finds request counts in the output of Workload.Load.
+	Progress func(done, total int)
+}
+
+// Check returns an error if the plan cannot be carried out.
+func (p Plan) Check() error {
+	switch w := p.Workload; {
+	case p.Rounds < stats.MinPairs || p.Rounds > maxRounds:
+		return fmt.Errorf("-rounds must be from %d, the fewest that give a 95%% interval, to %d, not %d", stats.MinPairs, maxRounds, p.Rounds)
+	case p.Duration <= 0:
+		return fmt.Errorf("-duration must be positive, not %v", p.Duration)
+	case w.Loops > maxLoops:
+		return fmt.Errorf("-loops must be at most %d, not %d", maxLoops, w.Loops)
+	case w.Kind == report.Command:
+		return nil
+	}
+	return LoadFor(p.Workload).Check()
+}
+
+// run is a Plan under way.
+type run struct {
+	Plan
+	serverCPUs, loadCPUs cpus.Set
+	warnings             []string
+}
+
+// Run carries out a plan that has passed Check.
+func (p Plan) Run(ctx context.Context) (report.Result, error) {
+	r := run{Plan: p}
+	var err error
+	if r.serverCPUs, r.loadCPUs, err = cpus.Split(p.Workload.Loops); err != nil {
+		return report.Result{}, err
+	}
+	if len(r.serverCPUs) == 0 {
+		r.warn("There are too few CPUs to give the server and the load their own, so they disturb each other.")
+	}
+	samples := make([][]report.Sample, len(p.Servers))
+	for round := range p.Rounds {
+		p.Progress(round, p.Rounds)
+		for heat := range slices.Chunk(rand.Perm(len(p.Servers)), r.atOnce()) {
+			if err := r.heat(ctx, heat, samples); err != nil {
+				return report.Result{}, err
+			}
+		}
+	}
+	result := report.Result{Workload: p.Workload, ServerCPUs: r.serverCPUs, LoadCPUs: r.loadCPUs, Warnings: r.warnings}
+	for i, s := range p.Servers {
+		result.Servers = append(result.Servers, report.NewServer(s.Name, samples[i]))
+	}
+	result.WarnIfLoadBound()
+	return result, nil
+}
+
+// atOnce returns how many servers can be up at the same time.
+func (r *run) atOnce() int {
+	if r.Workload.Kind == report.Command || r.Servers[0].fixedPort() {
+		return 1
+	}
+	const perLoad = 32 // Descriptors besides its connections.
+	return max(load.MaxConns()/(r.Workload.Conns+perLoad), 1)
+}
+
+// heat measures some of the servers together, and adds to their samples.
+func (r *run) heat(ctx context.Context, servers []int, samples [][]report.Sample) error {
+	share := r.Duration / time.Duration(r.Rounds*len(r.Servers))
+	warmUp := share / 5
+	var trials []*trial
+	for _, i := range servers {
+		t, err := r.start(ctx, r.Servers[i])
+		if err != nil {
+			return err
+		}
+		defer t.end()
+		if err := t.prepare(ctx, warmUp); err != nil {
+			return t.explain(ctx, err)
+		}
+		trials = append(trials, t)
+	}
+	passes := r.passes(trials, share-warmUp)
+	for order, pass := slices.Clone(trials), 0; pass < passes; pass++ {
+		slices.Reverse(order) // A, B, B, A cancels a steady drift.
+		for _, t := range order {
+			if err := t.takeTurn(ctx, (share-warmUp)/time.Duration(passes)); err != nil {
+				return t.explain(ctx, err)
+			}
+		}
+	}
+	for n, t := range trials {
+		sample, err := t.finish()
+		if err != nil {
+			return t.explain(ctx, err)
+		}
+		samples[servers[n]] = append(samples[servers[n]], sample)
+	}
+	return nil
+}
+
+// passes returns into how many turns each trial's time is cut.
+func (r *run) passes(trials []*trial, each time.Duration) int {
+	if len(trials) == 1 {
+		return 1
+	}
+	turn := turnLength
+	for _, t := range trials {
+		turn = max(turn, cyclesPerTurn*t.cycle)
+	}
+	return max(int(each/turn), 1)
+}
+
+func (r *run) warn(warning string) {
+	if !slices.Contains(r.warnings, warning) {
+		r.warnings = append(r.warnings, warning)
+	}
+}

@@ -1,0 +1,110 @@
+package rounds
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/ringloop/ringloop/bench/internal/echo"
+	"github.com/ringloop/ringloop/bench/internal/load"
+	"github.com/ringloop/ringloop/bench/internal/report"
+)
+
+// trial is one server's part in one round. The server is stopped between turns.
+type trial struct {
+	*process
+	run       *run
+	generator *load.Generator // Nil under the user's own load.
+	cycle     time.Duration   // How long the warm-up took to serve each connection once.
+
+	cpuBefore    time.Duration
+	countsBefore echo.Counters
+	sample       report.Sample // What the load has seen.
+}
+
+func (r *run) start(ctx context.Context, s Server) (*trial, error) {
+	p, err := s.start(ctx, r.Workload.Loops, r.serverCPUs)
+	return &trial{process: p, run: r}, err
+}
+
+func (t *trial) end() {
+	if t.generator != nil {
+		t.generator.Close() // First, so that its resets leave no TIME_WAIT.
+	}
+	t.process.end()
+}
+
+// prepare warms the server up and takes the opening readings.
+func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
+	w := t.run.Workload
+	if w.Server != "" && t.HasRing() != (t.name == "io_uring") {
+		t.run.warn("The server seems to ignore RINGLOOP_BACKEND=" + t.name + ", going by whether it holds an io_uring. Leave its back end on auto.")
+	}
+	if w.Kind != report.Command {
+		cfg := LoadFor(w)
+		cfg.Addr, cfg.CPUs, cfg.Threads = t.Addr.String(), t.run.loadCPUs, len(t.run.loadCPUs)
+		if t.generator, err = load.Open(ctx, cfg); err != nil {
+			return err
+		}
+		if err := t.generator.Run(ctx, warmUp); err != nil {
+			return err
+		}
+		t.cycle = time.Duration(t.generator.Totals().Latency.ValueAtPercentile(50))
+		t.generator.Reset()
+	}
+	if t.countsBefore, err = t.count(); err != nil {
+		return err
+	}
+	t.cpuBefore, err = t.stop()
+	return err
+}
+
+func (t *trial) takeTurn(ctx context.Context, d time.Duration) (err error) {
+	if err := t.Signal(syscall.SIGCONT); err != nil {
+		return err
+	}
+	if t.generator == nil {
+		t.sample, err = t.run.loadCommand(ctx, t.Addr)
+	} else {
+		err = t.generator.Run(ctx, d)
+	}
+	if err != nil {
+		return err
+	}
+	return t.Signal(syscall.SIGSTOP)
+}
+
+// stop stops the server and returns its CPU time, which is exact once it is still.
+func (t *trial) stop() (time.Duration, error) {
+	if err := t.Signal(syscall.SIGSTOP); err != nil {
+		return 0, err
+	}
+	time.Sleep(time.Millisecond)
+	return t.CPU()
+}
+
+// finish takes the closing readings.
+func (t *trial) finish() (report.Sample, error) {
+	cpu, cpuErr := t.stop()
+	memory, memoryErr := t.Memory()
+	resumeErr := t.Signal(syscall.SIGCONT)
+	counts, countErr := t.count()
+	if err := errors.Join(cpuErr, memoryErr, resumeErr, countErr); err != nil {
+		return report.Sample{}, err
+	}
+	s, w := t.sample, t.run.Workload
+	if t.generator != nil {
+		s = SampleOf(t.generator.Totals())
+	}
+	used := (cpu - t.cpuBefore).Seconds()
+	s.RequestsPerCPUSecond = s.Requests / used
+	s.CPUPerRequest = 1e9 * used / s.Requests
+	s.ServerBusy = used / s.Seconds / float64(w.Loops)
+	s.Memory = float64(memory)
+	s.SelectorCallsPerRequest = float64(counts.SelectorCalls-t.countsBefore.SelectorCalls) / s.Requests
+	if w.Kind == report.Tasks {
+		s.TasksPerSecond = float64(counts.TasksRun-t.countsBefore.TasksRun) / s.Seconds
+	}
+	return s, nil
+}

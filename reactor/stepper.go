@@ -22,9 +22,7 @@ func newSteppedGroup(cfg Config, m hook.Machine) (*Group, hook.Stepper, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, nil, errors.Join(err, m.System.Release())
 	}
-	g, err := assemble(cfg, func(*Config) (selector.System, opener, error) {
-		return m.System, func(Backend) (selector.Selector, error) { return m.NewSelector() }, nil
-	})
+	g, err := assemble(cfg, fixedPlatform(m.System, m.NewSelector))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,6 +36,13 @@ func newSteppedGroup(cfg Config, m hook.Machine) (*Group, hook.Stepper, error) {
 		return nil, nil, err
 	}
 	return g, s, nil
+}
+
+// fixedPlatform serves one loop, with the same kind of selector for any Backend.
+func fixedPlatform(sys selector.System, open func() (selector.Selector, error)) platform {
+	return func(*Config) (selector.System, opener, error) {
+		return sys, func(Backend) (selector.Selector, error) { return open() }, nil
+	}
 }
 
 func (s stepper) Turn(limit time.Duration) bool {

@@ -55,7 +55,12 @@ func (s stepper) Turn(limit time.Duration) bool {
 
 func (s stepper) Close() {
 	s.l.core.Shutdown(0, 0)
-	s.drive(func() bool { return s.l.table == nil || s.l.checkShutdown() })
+	s.drive(func() bool {
+		if s.l.table != nil {
+			s.l.checkShutdown()
+		}
+		return true // Even if an earlier Shutdown allowed more time.
+	})
 }
 
 func (s stepper) drive(turn func() bool) (alive bool) {

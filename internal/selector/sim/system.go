@@ -198,7 +198,12 @@ func (k *Kernel) checkVector(call string, bufs [][]byte) {
 
 // Unacknowledged implements [selector.System].
 func (k *Kernel) Unacknowledged(fd int) (int, error) {
-	return call(k, "Unacknowledged", fd, func(s *socket) (int, syscall.Errno) { return s.unacked.Len(), 0 })
+	return call(k, "Unacknowledged", fd, func(s *socket) (int, syscall.Errno) {
+		if s.state == connected && s.finSent && !s.peer.finReceived {
+			return s.unacked.Len() + 1, 0 // FIN counts as a byte.
+		}
+		return s.unacked.Len(), 0
+	})
 }
 
 // CloseWrite implements [selector.System].

@@ -2,17 +2,32 @@ package executor
 
 import (
 	"runtime"
+	"runtime/metrics"
 	"time"
 )
 
 // yieldEvery is how long a busy loop keeps its P from other goroutines.
 const yieldEvery = 500 * time.Microsecond
 
-// pacer decides when a loop yields. That costs a goroutine that is locked to its
-// thread two thread switches, so plain I/O is no reason for it.
+// pacer decides when a loop yields. For a goroutine that is locked to its thread,
+// a yield is two thread switches, which cost far more than asking
+// the runtime whether anybody would gain by it.
 type pacer struct {
-	woke  bool          // A callback may have readied a goroutine since the last yield.
-	since time.Duration // The last yield, or the end of the last long wait.
+	woke    bool          // A callback may have readied a goroutine since the last look.
+	since   time.Duration // The last yield, or the end of the last long wait.
+	samples [4]metrics.Sample
+}
+
+// survey reports whether a goroutine is waiting for a P, and whether a P is
+// certain to be idle.
+func (p *pacer) survey() (waiting, idle bool) {
+	s := &p.samples
+	s[0].Name = "/sched/goroutines/runnable:goroutines"
+	s[1].Name = "/sched/goroutines/running:goroutines"
+	s[2].Name = "/sched/goroutines/not-in-go:goroutines"
+	s[3].Name = "/sched/gomaxprocs:threads"
+	metrics.Read(s[:])
+	return s[0].Value.Uint64() > 0, s[1].Value.Uint64()+s[2].Value.Uint64() < s[3].Value.Uint64()
 }
 
 // Woke notes that a callback may have readied a goroutine. Loop only.
@@ -25,7 +40,11 @@ func (c *Core) YieldBeforeBlocking(now time.Duration) time.Duration {
 	if !c.pacer.woke {
 		return now
 	}
-	return c.yield()
+	c.pacer.woke = false
+	if waiting, _ := c.pacer.survey(); waiting {
+		c.yield()
+	}
+	return c.Now()
 }
 
 // YieldIfOverdue keeps a loop that never blocks from starving other goroutines.
@@ -34,7 +53,13 @@ func (c *Core) YieldIfOverdue(now time.Duration) time.Duration {
 	if now-c.pacer.since < yieldEvery {
 		return now
 	}
-	return c.yield()
+	// With no idle P, the runtime's own timers fire only when somebody yields.
+	if waiting, idle := c.pacer.survey(); waiting || !idle {
+		c.yield()
+	} else {
+		c.pacer.since = now
+	}
+	return c.pacer.since
 }
 
 // Waited notes a blocking wait. A long one was as good as a yield. Loop only.
@@ -44,8 +69,7 @@ func (c *Core) Waited(from, to time.Duration) {
 	}
 }
 
-func (c *Core) yield() time.Duration {
+func (c *Core) yield() {
 	runtime.Gosched()
-	c.pacer = pacer{since: c.Now()}
-	return c.pacer.since
+	c.pacer.woke, c.pacer.since = false, c.Now()
 }

@@ -2,6 +2,7 @@ package timer_test
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
 )
+
 
 // BenchmarkLateness measures how late a 250 µs timer fires in an idle process.
 func BenchmarkLateness(b *testing.B) {
@@ -40,8 +42,9 @@ type resettable interface {
 	Stop() bool
 }
 
-// BenchmarkMillionPending picks timers at random from a million, whose deadlines are
-// random too. A stopped timer is reset at once, so that a million stay pending.
+// BenchmarkMillionPending picks timers at random from a million. Postponing is what
+// a timeout does; a shuffle moves deadlines either way, at random. A stopped timer
+// is postponed at once, so that a million stay pending.
 func BenchmarkMillionPending(b *testing.B) {
 	l := backends.Group(b, reactor.Config{Loops: 1}).Next()
 	churn(b, "ringloop", func(fn func()) { looptest.Run(b, l, fn) }, l.AfterFunc)
@@ -62,18 +65,21 @@ func churn[T resettable](b *testing.B, name string, run func(func()), afterFunc 
 			t.Stop()
 		}
 	})
-	for i, op := range []string{"Reset", "Stop+Reset"} {
+	runtime.GC()
+	measure := func(op string, do func(T)) {
 		b.Run(op+"/"+name, func(b *testing.B) {
 			b.ReportAllocs()
 			run(func() {
 				for range b.N {
-					t := timers[random.IntN(len(timers))]
-					if i == 1 {
-						t.Stop()
-					}
-					t.Reset(delay())
+					do(timers[random.IntN(len(timers))])
 				}
 			})
 		})
 	}
+	measure("shuffle", func(t T) { t.Reset(delay()) })
+	measure("postpone", func(t T) { t.Reset(2 * time.Hour) })
+	measure("stop", func(t T) {
+		t.Stop()
+		t.Reset(2 * time.Hour)
+	})
 }

@@ -33,8 +33,8 @@ type Owner interface {
 // neither refuse nor starve it (S4).
 type Set struct {
 	owner   Owner
-	waiting heap // By deadline, then by ticket.
-	due     heap // By place in the line, then in order of expiry.
+	waiting waitlist // By deadline, then by ticket.
+	due     heap     // By place in the line, then in order of expiry.
 	expired uint64
 	tickets atomic.Uint64
 	closed  bool
@@ -47,24 +47,25 @@ func NewSet(owner Owner) *Set { return &Set{owner: owner} }
 func (s *Set) Ticket() uint64 { return s.tickets.Add(1) }
 
 // Len returns the number of timers that are waiting or due.
-func (s *Set) Len() int { return len(s.waiting) + len(s.due) }
+func (s *Set) Len() int { return s.waiting.len() + len(s.due) }
 
-// Next returns the earliest deadline of the waiting timers, or Never.
+// Next returns the earliest deadline of the waiting timers, or Never. In a large set
+// it may be one that has since been postponed or stopped.
 func (s *Set) Next() time.Duration {
-	if len(s.waiting) == 0 {
+	if len(s.waiting.heap) == 0 {
 		return Never
 	}
-	return time.Duration(s.waiting[0].key)
+	return time.Duration(s.waiting.heap[0].key)
 }
 
 // Expire makes due the timers whose deadline has come, and lines them up at place.
 func (s *Set) Expire(now time.Duration, place int64) {
-	for s.Next() <= now && len(s.waiting) > 0 {
-		t := s.waiting[0].timer
-		s.waiting.remove(0)
-		s.expired++
-		t.state = due
-		s.due.push(item{place, s.expired, t})
+	for s.Next() <= now && len(s.waiting.heap) > 0 {
+		if t := s.waiting.pop(); t != nil {
+			s.expired++
+			t.state = due
+			s.due.push(item{place, s.expired, t})
+		}
 	}
 }
 
@@ -85,9 +86,13 @@ func (s *Set) TakeDue(place int64) func() {
 // Close stops every timer for good.
 func (s *Set) Close() {
 	s.closed = true
-	for _, h := range []*heap{&s.waiting, &s.due} {
-		for len(*h) > 0 {
-			(*h)[len(*h)-1].timer.Disarm()
+	for _, h := range []heap{s.waiting.heap, s.due} {
+		for _, it := range h {
+			if t := it.timer; t.scope != nil && t.Pending() {
+				t.scope.remove(t)
+			}
+			it.timer.state = idle
 		}
 	}
+	s.waiting, s.due = waitlist{}, nil
 }

@@ -3,6 +3,7 @@ package deadline
 import (
 	"cmp"
 	"flag"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"testing"
@@ -114,6 +115,63 @@ func TestSetAgreesWithASortedList(t *testing.T) {
 	})
 }
 
+// S3, S10: a set that is large enough to be put right lazily.
+func TestLargeSetKeepsOrderAndStaysBoundedUnderChurn(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The run must replay.
+	c := new(clock)
+	s := NewSet(c)
+	type key struct{ at, order int }
+	pending := map[int]key{}
+	timers := make([]*Timer, 3*cachedSize)
+	var fired []int
+	for id := range timers {
+		timers[id] = s.NewTimer(nil, func() { fired = append(fired, id) })
+	}
+
+	order, mostLingering := 0, 0
+	for _, stopsInTen := range []int{1, 5, 0, 9, 2, 10, 10, 1} {
+		for range 4 * len(timers) {
+			id := random.IntN(len(timers))
+			if order++; random.IntN(10) < stopsInTen {
+				timers[id].Stop()
+				delete(pending, id)
+			} else {
+				delay := random.IntN(1000)
+				timers[id].Reset(time.Duration(delay))
+				pending[id] = key{int(c.now) + delay, order}
+			}
+			mostLingering = max(mostLingering, s.waiting.lingering)
+		}
+		require.Equal(t, len(pending), s.Len())
+
+		c.now += 100
+		var want []int
+		for id, k := range pending {
+			if k.at <= int(c.now) {
+				want = append(want, id)
+			}
+		}
+		slices.SortFunc(want, func(a, b int) int {
+			return cmp.Or(pending[a].at-pending[b].at, pending[a].order-pending[b].order)
+		})
+		fired = nil
+		for s.Expire(c.now, 0); s.AnyDue(); {
+			s.TakeDue(0)()
+		}
+		require.Equal(t, want, fired)
+		for _, id := range fired {
+			delete(pending, id)
+		}
+	}
+	require.Positive(t, mostLingering)
+	require.Less(t, mostLingering, len(timers)/2)
+
+	for _, timer := range timers {
+		timer.Stop()
+	}
+	require.Equal(t, Never, s.Next(), "stopped timers alone wake nobody")
+}
+
 func TestHeapGivesMemoryBackAfterABurst(t *testing.T) {
 	s := NewSet(new(clock))
 	timers := make([]*Timer, 20*keepCapacity)
@@ -121,11 +179,10 @@ func TestHeapGivesMemoryBackAfterABurst(t *testing.T) {
 		timers[i] = s.NewTimer(nil, func() {})
 		timers[i].Reset(time.Duration(i))
 	}
-	for i, timer := range timers {
-		require.Equal(t, time.Duration(i), s.Next())
+	for _, timer := range timers {
 		timer.Stop()
 	}
-	require.LessOrEqual(t, cap(s.waiting), keepCapacity)
+	require.LessOrEqual(t, cap(s.waiting.heap), keepCapacity)
 }
 
 func TestClosedSetArmsNothing(t *testing.T) {

@@ -5,15 +5,18 @@ import "time"
 type state uint8
 
 const (
-	idle state = iota
+	idle      state = iota
+	lingering       // Idle, but not yet swept out of the waitlist.
 	waiting
 	due
 )
 
-// Timer is a function and its place in a Set.
+// Timer is a function and its place in a Set. It fills one cache line.
 type Timer struct {
 	set        *Set
 	fn         func()
+	at         time.Duration
+	ticket     uint64
 	scope      *Scope
 	prev, next *Timer // In the scope, while pending.
 	index      int32  // In the heap that state names.
@@ -25,8 +28,10 @@ func (s *Set) NewTimer(scope *Scope, fn func()) *Timer {
 	return &Timer{set: s, scope: scope, fn: fn}
 }
 
+func (t *Timer) item() item { return item{int64(t.at), t.ticket, t} }
+
 // Pending reports whether the timer is still to fire.
-func (t *Timer) Pending() bool { return t.state != idle }
+func (t *Timer) Pending() bool { return t.state >= waiting }
 
 // Stop is Disarm for users, who may be on the wrong goroutine.
 func (t *Timer) Stop() bool {
@@ -44,33 +49,36 @@ func (t *Timer) Reset(d time.Duration) bool {
 
 // Arm sets or moves the deadline, unless the timer's set or scope is closed.
 func (t *Timer) Arm(at time.Duration, ticket uint64) {
-	it := item{int64(at), ticket, t}
-	if t.state == waiting {
-		t.set.waiting.place(int(t.index), it)
+	s := t.set
+	if s.closed || t.scope != nil && t.scope.closed {
 		return
 	}
-	if t.set.closed || t.scope != nil && t.scope.closed {
-		return
-	}
-	t.Disarm()
-	t.state = waiting
-	t.set.waiting.push(it)
-	if t.scope != nil {
+	if t.scope != nil && !t.Pending() {
 		t.scope.add(t)
 	}
+	switch it := (item{int64(at), ticket, t}); t.state {
+	case waiting, lingering:
+		s.waiting.move(t, it)
+	case due:
+		s.due.remove(int(t.index))
+		s.waiting.push(it)
+	case idle:
+		s.waiting.push(it)
+	}
+	t.at, t.ticket, t.state = at, ticket, waiting
 }
 
 // Disarm keeps the timer from firing, and reports whether it was pending.
 func (t *Timer) Disarm() bool {
 	switch t.state {
-	case idle:
+	case idle, lingering:
 		return false
 	case waiting:
-		t.set.waiting.remove(int(t.index))
+		t.set.waiting.drop(t)
 	case due:
+		t.state = idle
 		t.set.due.remove(int(t.index))
 	}
-	t.state = idle
 	if t.scope != nil {
 		t.scope.remove(t)
 	}

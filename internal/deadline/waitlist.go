@@ -1,0 +1,85 @@
+package deadline
+
+const (
+	// cachedSize is about the largest heap that stays in the processor's cache.
+	cachedSize = 4096
+	// sweepSteps bounds the sweeping that one stop does, so that none causes a pause.
+	sweepSteps = 8
+)
+
+// waitlist is the heap of timers whose deadline is still to come.
+//
+// Most timers are postponed or stopped before they fire, and in a large heap each
+// level that this touches is a cache miss. So there only the timer is changed, and
+// its item is put right when the old deadline comes, at the price of a wakeup for
+// nothing. A sweep keeps stopped timers to about a quarter of the heap.
+type waitlist struct {
+	heap
+	lingering int // Stopped timers that are still in the heap.
+	cursor    int // Of the sweep.
+}
+
+func (w *waitlist) len() int    { return len(w.heap) - w.lingering }
+func (w *waitlist) large() bool { return len(w.heap) > cachedSize }
+
+// move gives a timer that is in the heap a new key, and makes it wait again.
+func (w *waitlist) move(t *Timer, to item) {
+	if t.state == lingering {
+		w.lingering--
+	}
+	// An item's key is never later than its timer's, so the first test spares a miss.
+	if !w.large() || to.before(t.item()) && to.before(w.heap[t.index]) {
+		w.place(int(t.index), to)
+	}
+}
+
+// drop stops a waiting timer.
+func (w *waitlist) drop(t *Timer) {
+	if w.large() {
+		t.state = lingering
+		w.lingering++
+	} else {
+		t.state = idle
+		w.remove(int(t.index))
+	}
+	w.sweep()
+}
+
+// pop takes the first timer out, or else puts the first item right and returns nil.
+func (w *waitlist) pop() *Timer {
+	t := w.heap[0].timer
+	if w.clear(0) {
+		return nil
+	}
+	if it := t.item(); it != w.heap[0] {
+		w.place(0, it)
+		return nil
+	}
+	w.remove(0)
+	w.sweep()
+	return t
+}
+
+func (w *waitlist) sweep() {
+	for n := 0; w.lingering > 0 && (n < sweepSteps || w.len() == 0); n++ {
+		if w.large() && w.lingering <= len(w.heap)/4 {
+			return
+		}
+		if w.cursor++; w.cursor >= len(w.heap) {
+			w.cursor = 0
+		}
+		w.clear(w.cursor)
+	}
+}
+
+// clear removes the item at i if its timer is stopped, and reports whether it was.
+func (w *waitlist) clear(i int) bool {
+	t := w.heap[i].timer
+	if t.state != lingering {
+		return false
+	}
+	t.state = idle
+	w.lingering--
+	w.remove(i)
+	return true
+}

@@ -21,7 +21,17 @@ func (s *epollSelector) Next() *selector.Completion {
 		s.current, s.results = s.results[n-1], s.results[:n-1]
 		return &s.current
 	}
-	for s.cursor < len(s.batch) {
+	for {
+		if s.outbox.due || s.cursor == len(s.batch) && s.outbox.len() > 0 {
+			if s.trySend() {
+				return &s.current
+			}
+			continue
+		}
+		if s.cursor == len(s.batch) {
+			s.current.Data = nil
+			return nil
+		}
 		slot := s.batch[s.cursor]
 		sock := &s.sockets[slot]
 		if due := sock.waiting & sock.ready; due != 0 && s.share < fullShare {
@@ -34,8 +44,6 @@ func (s *epollSelector) Next() *selector.Completion {
 		s.share, sock.queued = 0, false
 		s.schedule(slot, sock)
 	}
-	s.current.Data = nil
-	return nil
 }
 
 // attempt makes the call for one of the due operations and leaves the result in

@@ -3,6 +3,7 @@ package epoll
 import (
 	"math"
 	"os"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -15,6 +16,7 @@ import (
 func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
 	s.batch = s.batch[:copy(s.batch, s.batch[s.cursor:])]
 	s.cursor = 0
+	s.outbox.due = s.outbox.len() > 0
 	if timeout == 0 || s.pending() > 0 {
 		_, err = s.gather(false)
 	} else {
@@ -25,7 +27,9 @@ func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
 	return events, err
 }
 
-func (s *epollSelector) pending() int { return len(s.batch) + len(s.later) + len(s.results) }
+func (s *epollSelector) pending() int {
+	return len(s.batch) + len(s.later) + len(s.results) + s.outbox.len()
+}
 
 // wait blocks until there is work, a wakeup or the timeout. It sleeps through
 // edges that no operation waits for, and an alarm left from an earlier wait.
@@ -62,9 +66,9 @@ func (s *epollSelector) gather(block bool) (woken bool, err error) {
 	s.counters.Calls++
 	if block {
 		const forever = ^uintptr(0)
-		n, _, errno = unix.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(s.fd), uintptr(unsafe.Pointer(&s.events[0])), uintptr(len(s.events)), forever, 0, 0)
+		n, _, errno = syscall.Syscall6(unix.SYS_EPOLL_PWAIT, uintptr(s.fd), uintptr(unsafe.Pointer(&s.events[0])), uintptr(len(s.events)), forever, 0, 0)
 	} else {
-		n, _, errno = unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(s.fd), uintptr(unsafe.Pointer(&s.events[0])), uintptr(len(s.events)), 0, 0, 0)
+		n, _, errno = syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(s.fd), uintptr(unsafe.Pointer(&s.events[0])), uintptr(len(s.events)), 0, 0, 0)
 	}
 	if errno == unix.EINTR {
 		return false, selector.ErrInterrupted

@@ -3,7 +3,6 @@ package epoll
 import (
 	"errors"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -28,6 +27,7 @@ type epollSelector struct {
 	share   int                   // Calls that the slot at the cursor has had.
 	results []selector.Completion // Final completions that are known already: one for each operation at most.
 
+	outbox   outbox
 	blocked  map[selector.Slot][][]byte // Sends that wait for room.
 	buffer   []byte
 	vector   system.Vector
@@ -37,14 +37,15 @@ type epollSelector struct {
 
 // socket is what the selector knows of an attached descriptor.
 type socket struct {
-	fd      int32
-	polling selector.Events
-	polled  selector.Events // Seen since Poll was called.
-	kind    selector.Kind
-	waiting selector.Op // In flight, with no final result yet.
-	ready   selector.Op // Worth a try. An edge comes only once, so this remembers it.
-	drain   bool        // A short read proves nothing: read until EAGAIN.
-	queued  bool
+	fd        int32
+	polling   selector.Events
+	polled    selector.Events // Seen since Poll was called.
+	kind      selector.Kind
+	waiting   selector.Op // In flight, with no final result yet.
+	ready     selector.Op // Worth a try. An edge comes only once, so this remembers it.
+	drain     bool        // A short read proves nothing: read until EAGAIN.
+	queued    bool
+	abandoned bool // Its send is cancelled, and gets no more than its first try.
 }
 
 // Every descriptor is registered once, for everything.
@@ -92,9 +93,7 @@ func (s *epollSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) e
 	if err := s.control(unix.EPOLL_CTL_ADD, fd, interest, int32(slot)); err != nil {
 		return err
 	}
-	if missing := int(slot) + 1 - len(s.sockets); missing > 0 {
-		s.sockets = slices.Grow(s.sockets, missing)[:slot+1]
-	}
+	s.sockets = selector.Reach(s.sockets, slot)
 	// A Unix socket ends a read early wherever the peer passed a descriptor.
 	s.sockets[slot] = socket{fd: int32(fd), kind: kind, drain: kind == selector.Unix, queued: s.sockets[slot].queued}
 	return nil
@@ -113,19 +112,6 @@ func (s *epollSelector) Accept(slot selector.Slot) {
 }
 
 func (s *epollSelector) Receive(slot selector.Slot) { s.start(slot, selector.Receive) }
-
-func (s *epollSelector) Send(slot selector.Slot, bufs [][]byte) {
-	sock := &s.sockets[slot]
-	s.counters.Calls++
-	n, errno := s.vector.Send(int(sock.fd), bufs)
-	if errno != unix.EAGAIN {
-		s.results = append(s.results, selector.Completion{Slot: slot, Op: selector.Send, N: n, Errno: errno})
-		return
-	}
-	s.blocked[slot] = slices.Clone(bufs)
-	sock.ready &^= selector.Send
-	sock.waiting |= selector.Send
-}
 
 func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {
 	sock := &s.sockets[slot]
@@ -154,13 +140,12 @@ func (s *epollSelector) schedule(slot selector.Slot, sock *socket) {
 }
 
 func (s *epollSelector) Cancel(slot selector.Slot, op selector.Op) {
-	if s.sockets[slot].waiting&op == 0 {
-		return
+	switch sock := &s.sockets[slot]; {
+	case op == selector.Send:
+		s.cancelSend(slot, sock)
+	case sock.waiting&op != 0:
+		s.end(slot, op, unix.ECANCELED)
 	}
-	if op == selector.Send {
-		delete(s.blocked, slot)
-	}
-	s.end(slot, op, unix.ECANCELED)
 }
 
 func (s *epollSelector) end(slot selector.Slot, op selector.Op, errno unix.Errno) {

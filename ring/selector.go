@@ -88,9 +88,7 @@ func (s *ringSelector) watchWakeups() {
 }
 
 func (s *ringSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) error {
-	if missing := int(slot) + 1 - len(s.sockets); missing > 0 {
-		s.sockets = slices.Grow(s.sockets, missing)[:slot+1]
-	}
+	s.sockets = selector.Reach(s.sockets, slot)
 	s.sockets[slot] = socket{fd: int32(fd), kind: kind}
 	return nil
 }

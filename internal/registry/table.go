@@ -63,7 +63,7 @@ func (t *Table) Add(owner Endpoint, fd int, kind selector.Kind) error {
 	}
 	if len(t.free) == 0 {
 		t.free = append(t.free, selector.Slot(len(t.entries)))
-		t.entries = append(t.entries, nil)
+		t.entries = selector.Reach(t.entries, t.free[0])
 	}
 	slot := t.free[len(t.free)-1]
 	if err := t.selector.Attach(slot, fd, kind); err != nil {

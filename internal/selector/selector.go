@@ -92,6 +92,16 @@ var ErrInterrupted = errors.New("wait interrupted by a signal")
 // dense, since selectors index tables by them.
 type Slot uint32
 
+// Reach extends a table until slot is in it. It doubles, since the garbage from
+// growing in small steps would be a third of an idle connection's memory.
+func Reach[T any](table []T, slot Slot) []T {
+	n := max(int(slot)+1, len(table))
+	if n > cap(table) {
+		table = append(make([]T, 0, max(n, 2*cap(table))), table...)
+	}
+	return table[:n]
+}
+
 // Kind tells a selector what a descriptor will be used for.
 type Kind uint8
 

@@ -2,6 +2,7 @@ package system
 
 import (
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -10,7 +11,9 @@ import (
 )
 
 // The calls here are on non-blocking sockets and move a bounded number of bytes,
-// so they bypass the scheduler. Nor can a signal interrupt them.
+// so they bypass the scheduler. Nor can a signal interrupt them. They use package
+// syscall, as x/sys would add a frame, and each return after a system call is
+// mispredicted.
 
 // Vector is a message header with room for the buffers of one send. It keeps
 // their bytes alive until Clear.
@@ -38,25 +41,25 @@ func (v *Vector) Clear() { clear(v.iovecs[:v.header.Iovlen]) }
 func (v *Vector) Send(fd int, bufs [][]byte) (int, unix.Errno) {
 	const flags = unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT
 	if len(bufs) == 1 {
-		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
 			uintptr(unsafe.Pointer(&bufs[0][0])), uintptr(len(bufs[0])), flags, 0, 0)
 		return count(n, errno)
 	}
-	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(v.Set(bufs))), flags)
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(v.Set(bufs))), flags)
 	v.Clear()
 	return count(n, errno)
 }
 
 // Receive reads what the socket holds now.
 func Receive(fd int, p []byte) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
 		uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
 	return count(n, errno)
 }
 
 // Accept takes a waiting connection, without the cost of its address.
 func Accept(listener int) (int, unix.Errno) {
-	fd, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	fd, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
 	return count(fd, errno)
 }
 

@@ -2,6 +2,7 @@ package uring
 
 import (
 	"time"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -43,10 +44,10 @@ func (r *Ring) Enter(want int, timeout time.Duration) unix.Errno {
 	}
 	var errno unix.Errno
 	if (want == 0 || timeout == 0) && max(submit, want) <= rawLimit {
-		_, _, errno = unix.RawSyscall6(unix.SYS_IO_URING_ENTER, r.enterFD, uintptr(submit), uintptr(want), flags,
+		_, _, errno = syscall.RawSyscall6(unix.SYS_IO_URING_ENTER, r.enterFD, uintptr(submit), uintptr(want), flags,
 			uintptr(unsafe.Pointer(&r.waitArg)), unsafe.Sizeof(r.waitArg))
 	} else {
-		_, _, errno = unix.Syscall6(unix.SYS_IO_URING_ENTER, r.enterFD, uintptr(submit), uintptr(want), flags,
+		_, _, errno = syscall.Syscall6(unix.SYS_IO_URING_ENTER, r.enterFD, uintptr(submit), uintptr(want), flags,
 			uintptr(unsafe.Pointer(&r.waitArg)), unsafe.Sizeof(r.waitArg))
 	}
 	r.taken, r.posted = r.sqHead.Load(), r.cqTail.Load()

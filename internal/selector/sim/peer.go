@@ -167,3 +167,15 @@ func (k *Kernel) Read(fd int, p []byte) (int, error) {
 		return copy(p, data), errno
 	})
 }
+
+// PeerOf returns the far end of a descriptor that is or was connected, or nil.
+// Peers for the same end are equal as values.
+func (k *Kernel) PeerOf(fd int) *Peer {
+	peer, _ := call(k, "PeerOf", fd, func(s *socket) (*Peer, syscall.Errno) {
+		if s.peer == nil {
+			return nil, 0
+		}
+		return &Peer{k, s.peer}, 0
+	})
+	return peer
+}

@@ -1,0 +1,13 @@
+// Package faults is a seeded simulation of the real loop and connection code.
+// It is all tests.
+//
+// A seed decides one schedule: the settings, the kernel's faults, and what peers,
+// handlers and other callers do at each step. A model of each connection checks
+// every callback as it comes. At pauses in the faults it checks that nothing is
+// stuck, and at the end that every byte, task, buffer and descriptor is accounted
+// for.
+//
+//	go test ./internal/faults                            # A few thousand schedules.
+//	go test ./internal/faults -seed 5000 -seeds 100000   # More, from another seed on.
+//	go test ./internal/faults -seed 1234 -seeds 1 -v     # Replay one, with its whole trace.
+package faults

@@ -1,0 +1,108 @@
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ringloop/ringloop/internal/race"
+	"github.com/ringloop/ringloop/internal/testkit"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the seed of the first schedule")
+	seeds     = flag.Uint64("seeds", map[bool]uint64{false: 3000, true: 500}[race.Enabled], "how many schedules to run")
+)
+
+const (
+	maxFailures = 3
+	traceTail   = 25
+)
+
+func TestSchedules(t *testing.T) {
+	testkit.CheckLeaks(t)
+	tape, seen, failures := newTape(t), make(map[string]int), 0
+	for seed := *firstSeed; seed < *firstSeed+*seeds && failures < maxFailures; seed++ {
+		w := run(t, tape, seed, *seeds == 1)
+		for what := range w.seen {
+			seen[what]++
+		}
+		if *seeds == 1 {
+			t.Log(strings.Join(w.trace, "\n"))
+		}
+		if w.failure != "" {
+			failures++
+			trace := run(t, tape, seed, true).trace
+			t.Errorf("seed %d: %s\nreplay: go test ./internal/faults -seed %[1]d -seeds 1 -v\n%[3]s",
+				seed, w.failure, strings.Join(trace[max(len(trace)-traceTail, 0):], "\n"))
+		}
+	}
+	for _, what := range slices.Sorted(maps.Keys(seen)) {
+		t.Logf("%6d schedules reached: %s", seen[what], what)
+	}
+	if *seeds >= 2000 && !t.Failed() {
+		for _, what := range landmarks {
+			assert.Contains(t, slices.Collect(maps.Keys(seen)), what, "the schedules have lost their reach")
+		}
+	}
+}
+
+// landmarks are states that any two thousand schedules should reach.
+var landmarks = []string{
+	"closed: orderly", "closed: abort", "closed: panic", "closed: reset", "closed: timeout", "closed: cut short",
+	"closed: input full", "closed: output full", "closed: unsettled", "closed: shutdown timeout",
+	"OnEOF", "OnDrain", "OnShutdown", "dial succeeded", "dial failed", "rebuild succeeded", "rebuild failed",
+	"out of descriptors", "late answer", "loop died", "whole stream delivered", "pushed back on a paused peer",
+}
+
+func TestSeedReplaysItsSchedule(t *testing.T) {
+	tape := newTape(t)
+	for seed := range uint64(50) {
+		first, second := run(t, tape, seed, true), run(t, tape, seed, true)
+		require.Equal(t, first.trace, second.trace, "seed %d", seed)
+	}
+}
+
+// run plays a schedule on a goroutine of its own, since a handler may end that.
+func run(t *testing.T, tape *tape, seed uint64, traced bool) *world {
+	w, over := newWorld(tape, seed, traced), make(chan struct{})
+	go func() {
+		defer close(over)
+		defer w.conclude()
+		defer func() {
+			if v := recover(); v != nil {
+				w.fail("panic: %v\n%s", v, debug.Stack())
+			}
+		}()
+		w.play()
+	}()
+	limit := time.NewTimer(testkit.Patience)
+	defer limit.Stop()
+	select {
+	case <-over:
+	case <-limit.C:
+		t.Fatalf("seed %d hangs", seed)
+	}
+	return w
+}
+
+func (w *world) logf(format string, args ...any) {
+	if w.traced && w.failure == "" {
+		w.trace = append(w.trace, fmt.Sprintf("%12v ", w.elapsed())+fmt.Sprintf(format, args...))
+	}
+}
+
+// fail records the first failure. It cannot panic, which the loop would recover from.
+func (w *world) fail(format string, args ...any) {
+	if w.failure == "" {
+		w.failure = fmt.Sprintf(format, args...)
+	}
+}

@@ -1,0 +1,251 @@
+package faults
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/registry"
+	"github.com/ringloop/ringloop/internal/selector/sim"
+	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// session is the model of one connection, and its handler.
+type session struct {
+	w        *world
+	id       int
+	cfg      reactor.ConnConfig
+	conn     *reactor.Conn // Nil until OnOpen.
+	listener *listener
+	server   *sim.Server
+	dial     *tasks.Future[reactor.Handle]
+
+	// The peer.
+	peer                *sim.Peer
+	input               []byte // All that it could send.
+	sent                int
+	writes              []peerWrite
+	stalled             bool
+	peerEnded, peerGone bool
+	peerSaw             error // How the output ended.
+
+	// Input.
+	used, offered int
+	declined      int // The end of the input that OnData last used none of.
+	need          int
+	paused        bool
+
+	// Output.
+	direct, mail ledger
+	flushes      []interface{ IsDone() bool }
+	drainOwed    bool
+	usedHandle   bool
+	usedFile     bool
+	callsGiven   int
+	callsRun     int
+
+	// Offloaded work.
+	jobs, orderedGiven, orderedAnswered int
+
+	// Time.
+	timeouts      reactor.Timeouts
+	timeoutsSince time.Duration
+	heardAt       time.Duration // No later than the connection's own reckoning.
+	emptyAt       time.Duration // When nothing was last seen to be queued.
+	timeoutWasDue bool
+
+	// The end.
+	toldEOF, toldShutdown bool
+	deaf                  bool // No more OnData or OnEOF may come.
+	mute                  bool // Writes must be refused.
+	closeAsked            bool // An orderly close is under way.
+	aborted, panicked     bool
+	overflowed, cutShort  bool
+	closed                bool
+	err                   error
+}
+
+func (w *world) newSession(cfg reactor.ConnConfig) *session {
+	s := &session{w: w, id: len(w.sessions), cfg: cfg, input: w.tape.plain[w.IntN(tapeSize/2):]}
+	w.sessions = append(w.sessions, s)
+	return s
+}
+
+func (s *session) meet(peer *sim.Peer) { s.peer, s.w.byPeer[*peer] = peer, s }
+
+func (s *session) logf(format string, args ...any) {
+	if s.w.traced {
+		s.w.logf("#%d %s", s.id, fmt.Sprintf(format, args...))
+	}
+}
+
+// check fails the schedule unless ok. The rule says what should have been.
+func (s *session) check(ok bool, rule string) {
+	if !ok {
+		s.w.fail("connection #%d: %s", s.id, rule)
+	}
+}
+
+// broken reports whether the network or the peer has given the kernel cause for errors.
+func (s *session) broken() bool { return s.peerGone || s.peer.Severed() }
+
+// callback runs fn as one of the connection's callbacks, and then does as it likes.
+func (s *session) callback(name string, fn func()) {
+	s.w.exclusively(name, func() {
+		s.logf("%s", name)
+		s.w.seen[name] = true
+		fn()
+		s.improvise()
+		switch w := s.w; {
+		case w.calm:
+		case w.chance(w.restless / 50):
+			s.logf("panics")
+			s.panicked, s.deaf, s.mute = true, true, true
+			panic(errPanic)
+		case w.chance(w.restless / 400):
+			s.logf("calls Goexit")
+			w.died, w.seen["loop died"] = true, true
+			runtime.Goexit()
+		}
+	})
+}
+
+// event is callback for those that lie between OnOpen and OnClose (C1).
+func (s *session) event(name string, fn func()) {
+	s.check(s.conn != nil && !s.closed, name+" comes between OnOpen and OnClose (C1)")
+	s.callback(name, fn)
+}
+
+func (s *session) OnOpen(c *reactor.Conn) {
+	s.check(s.conn == nil, "OnOpen comes once (C1)")
+	if s.conn = c; s.dial != nil {
+		s.check(!s.dial.IsDone(), "a dial that has ended calls no callback (C22)")
+		s.meet(s.w.opening)
+	}
+	s.timeouts, s.timeoutsSince, s.emptyAt = s.cfg.Timeouts, s.w.Now(), s.w.Now()
+	s.event("OnOpen", func() {})
+}
+
+func (s *session) checkInput(in []byte) {
+	s.check(!s.deaf && !s.toldEOF, "input stops at Close, Abort and OnEOF (C2, C13)")
+	s.check(!s.paused, "input stops at PauseRead (C11)")
+	s.check(s.jobs < s.cfg.MaxOffloads, "input stops at MaxOffloads (C23)")
+	s.check(s.cfg.WhenUnwritable == reactor.KeepReading || s.mute || s.conn.Writable(), "input stops while unwritable (C9)")
+	end := s.used + len(in)
+	s.check(end >= s.offered && end <= s.sent && bytes.Equal(in, s.input[s.used:end]), "the input is the peer's unused bytes (C2)")
+	s.offered = end
+	for len(s.writes) > 0 && s.writes[0].from < end {
+		s.heardAt, s.writes = max(s.heardAt, s.writes[0].at), s.writes[1:]
+	}
+}
+
+func (s *session) OnData(_ *reactor.Conn, in []byte) (used int) {
+	w := s.w
+	s.event("OnData", func() {
+		s.checkInput(in)
+		s.check(len(in) > 0 && len(in) >= s.need, "OnData waits for what is needed (C2)")
+		if s.need, used = 0, len(in); !w.calm && len(in) > 0 {
+			used = pick(w, 0, w.upTo(used), w.IntN(used), used, used)
+		}
+		if s.used += used; used == 0 {
+			s.declined = s.offered
+		}
+		s.logf("uses %d of %d", used, len(in))
+		if s.id%2 == 0 && used > 0 {
+			s.write("echo", s.input[s.used-used:s.used], func([]byte) error { _, err := s.conn.Write(in[:used]); return err })
+		}
+		clear(in[:used])
+	})
+	return used
+}
+
+func (s *session) OnEOF(c *reactor.Conn, rest []byte) {
+	s.event("OnEOF", func() {
+		s.checkInput(rest)
+		// When a send takes a reset's error, Linux lets the receive find an end.
+		s.check(s.peerEnded && s.offered == s.sent || s.broken(), "OnEOF follows all of the peer's data (C13)")
+		s.toldEOF, s.closeAsked = true, s.closeAsked || s.mute
+		if s.w.chance(0.6) {
+			s.logf("finishes")
+			s.deaf, s.closeAsked, s.cutShort = true, true, s.cutShort || len(rest) > 0
+			reactor.BaseHandler{}.OnEOF(c, rest)
+		}
+	})
+}
+
+func (s *session) OnDrain(c *reactor.Conn) {
+	s.event("OnDrain", func() {
+		s.check(c.Writable() && (s.usedHandle || c.Queued() < s.cfg.LowWater), "OnDrain comes below LowWater (C8)")
+		s.check(s.drainOwed || s.usedHandle, "OnDrain follows a spell of being unwritable (C8)")
+		s.drainOwed = false
+	})
+}
+
+func (s *session) OnShutdown(c *reactor.Conn) {
+	s.event("OnShutdown", func() {
+		s.check((s.w.stopping || s.w.died) && !s.toldShutdown, "OnShutdown comes once, after Shutdown (C18)")
+		if s.toldShutdown = true; s.w.chance(0.8) {
+			s.logf("finishes")
+			s.deaf, s.closeAsked = true, true
+			reactor.BaseHandler{}.OnShutdown(c)
+		}
+	})
+}
+
+func (s *session) OnClose(c *reactor.Conn, err error) {
+	s.event("OnClose", func() {
+		s.logf("closed: %v", err)
+		s.closed, s.err, s.deaf, s.mute = true, err, true, true
+		if s.listener != nil {
+			s.listener.open--
+		}
+		kind, justified := s.explain(err)
+		s.w.seen["closed: "+kind] = true
+		s.check(justified, fmt.Sprintf("nothing justifies OnClose(%v) (C5)", err))
+		s.check(s.peer.Released(), "OnClose follows the descriptor's close (C1)")
+		s.check(c.Context().Err() != nil, "the context ends with the connection (C23)")
+	})
+}
+
+// explain names the kind of ending, and tells whether the schedule gave cause for it.
+func (s *session) explain(err error) (kind string, justified bool) {
+	w, is := s.w, func(target error) bool { return errors.Is(err, target) }
+	switch {
+	case err == nil:
+		return "orderly", s.closeAsked && !s.overflowed && !s.cutShort
+	case is(errAbort):
+		return "abort", s.aborted
+	case is(tasks.ErrLoopDied):
+		return "loop died", w.died
+	case is(tasks.ErrPanic):
+		return "panic", s.panicked
+	case is(tasks.ErrShutdown):
+		return "shutdown timeout", w.died || w.stopping && w.Now() >= w.stopBy
+	case is(os.ErrDeadlineExceeded):
+		return "timeout", s.timeoutWasDue
+	case is(io.ErrUnexpectedEOF):
+		return "cut short", s.cutShort
+	case is(reactor.ErrInputFull):
+		return "input full", s.sent-s.used > s.cfg.MaxInput
+	case is(reactor.ErrOutputFull):
+		return "output full", s.overflowed || s.usedHandle
+	case is(registry.ErrUnsettled), is(errInjected):
+		return "unsettled", w.troubled
+	}
+	return "reset", s.broken() && (is(syscall.ECONNRESET) || is(syscall.EPIPE) || is(syscall.ETIMEDOUT) || is(syscall.ENOTCONN))
+}
+
+// mayTimeOut reports whether a timeout could have run out by now (C14, C17).
+func (s *session) mayTimeOut() bool {
+	now, t := s.w.Now(), s.timeouts
+	over := func(limit, since time.Duration) bool { return limit > 0 && now-since >= limit }
+	heard, listening := max(s.heardAt, s.timeoutsSince), !s.paused && s.jobs < s.cfg.MaxOffloads && !s.deaf
+	return listening && (over(t.ReadIdle, heard) && !s.toldEOF || over(t.Idle, heard)) ||
+		over(t.WriteStall, s.emptyAt) || s.closeAsked && over(s.cfg.CloseTimeout, s.emptyAt)
+}

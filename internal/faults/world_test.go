@@ -1,0 +1,244 @@
+package faults
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/hook"
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/selector/sim"
+	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+var (
+	errAbort    = errors.New("the handler aborted")
+	errInjected = errors.New("injected selector trouble")
+	errPanic    = errors.New("the handler panicked")
+)
+
+// world is one schedule: a loop on a simulated kernel, and all that acts on it.
+type world struct {
+	*rand.Rand
+	*sim.Kernel
+	tape    *tape
+	machine sim.Config
+	steps   menu[*world]
+	acts    menu[*session]
+	// restless is the chance that a callback does one more thing, while budget lasts.
+	restless float64
+	budget   int
+
+	loop, worker           *reactor.Loop // The worker runs offloaded work when it is told to.
+	stepper, workerStepper hook.Stepper
+	listeners              []*listener
+	sessions               []*session
+	byPeer                 map[sim.Peer]*session
+	opening                *sim.Peer // Of the socket whose addresses the loop last asked for.
+
+	inside     bool // A callback or a call into the library is under way.
+	calm       bool // Handlers are tame and faults are off.
+	idle       bool // The last turn was about to wait.
+	nap        time.Duration
+	troubled   bool // A selector has been made to fail.
+	wedged     int  // How many selectors had been made when one was last wedged.
+	died       bool
+	stopping   bool
+	stopBy     time.Duration
+	overtime   int // Turns since stopBy.
+	tasksOwed  int
+	tasksGiven int // Ordinary ones, and the last of them to run.
+	lastTask   int
+	answersDue atomic.Int64
+	futures    []interface{ IsDone() bool }
+	rebuilds   []*tasks.Future[struct{}]
+
+	traced  bool
+	trace   []string
+	seen    map[string]bool
+	failure string
+}
+
+func pick[T any](w *world, from ...T) T { return from[w.IntN(len(from))] }
+
+func (w *world) chance(p float64) bool { return w.Float64() < p }
+
+// upTo returns 1 to most, with each order of magnitude as likely as the next.
+func (w *world) upTo(most int) int {
+	return min(most, int(math.Pow(float64(most+1), w.Float64())))
+}
+
+// size returns the length of a write.
+func (w *world) size() int {
+	if unit := w.machine.SocketBuffer; w.chance(0.3) {
+		return w.IntN(10 * unit)
+	}
+	return w.upTo(2 * w.machine.SocketBuffer)
+}
+
+func (w *world) delay() time.Duration { return time.Duration(w.upTo(20_000)) * 100 * time.Microsecond }
+
+func (w *world) elapsed() time.Duration { return w.Now() - sim.Epoch }
+
+func (w *world) alive() bool { return w.loop.State() < reactor.ShutDown }
+
+// choice is something to do, and how often it is done beside the others.
+type choice[T any] struct {
+	name   string
+	weight int
+	do     func(T)
+}
+
+type menu[T any] []*choice[T]
+
+// always marks the weight of a choice that no schedule goes without.
+const always = 20
+
+// newMenu leaves some choices out and stresses others. Rare interleavings come up
+// far more often among a few operations than among all.
+func newMenu[T any](w *world, choices []choice[T]) (m menu[T]) {
+	for i, c := range choices {
+		times := pick(w, 0, 1, 1, 3)
+		if c.weight >= always {
+			times = max(times, 1)
+		}
+		for range times * c.weight {
+			m = append(m, &choices[i])
+		}
+	}
+	return m
+}
+
+func newWorld(tape *tape, seed uint64, traced bool) *world {
+	w := &world{
+		Rand: rand.New(rand.NewPCG(seed, 1)), tape: tape, traced: traced,
+		byPeer: make(map[sim.Peer]*session), seen: make(map[string]bool),
+	}
+	often := func() float64 { return pick(w, 0, 0.05, 0.3, 0.7) }
+	seldom := func() float64 { return pick(w, 0, 0, 0, 0.002, 0.02) }
+	unit := pick(w, 16, 16, 16, 256, 256, 256, 4<<10, 4<<10, 4<<10, 64<<10)
+	w.machine = sim.Config{
+		HoldClock: true, NeverBlock: true, Seed: seed,
+		SocketBuffer: unit, BufferSize: unit / pick(w, 1, 2, 8), Buffers: pick(w, 1, 2, 64), MaxDescriptors: pick(w, 0, 0, 0, 4),
+		Faults: sim.Faults{
+			ShortSend: often(), FullSocket: often(), ShortReceive: often(), NoBuffers: often(), Eager: often(),
+			Late: often(), Reorder: often(), CancelLoses: often(), Signal: often(),
+			FailedSend: seldom(), Reset: seldom(), NoDescriptors: 10 * seldom(),
+		},
+	}
+	w.Kernel = sim.New(w.machine)
+	w.SetCosts(pick(w, sim.Costs{}, sim.Costs{Select: time.Microsecond, Completion: 2 * time.Microsecond}))
+	w.OnBlock(func(time.Duration) { w.idle = true })
+	w.steps, w.acts = newMenu(w, steps), newMenu(w, acts)
+	w.restless, w.budget = pick(w, 0.1, 0.3, 0.6), 150
+	w.logf("%+v", w.machine)
+	return w
+}
+
+// spy is the kernel, as the loop has it.
+type spy struct {
+	*sim.Kernel
+	w *world
+}
+
+func (s spy) LocalAddress(fd int) (selector.Address, error) {
+	s.w.opening = s.PeerOf(fd)
+	return s.Kernel.LocalAddress(fd)
+}
+
+func (s spy) PeerAddress(fd int) (selector.Address, error) {
+	s.w.opening = s.PeerOf(fd)
+	return s.Kernel.PeerAddress(fd)
+}
+
+// ResetOnClose marks the very moment of an abort, which OnClose may trail.
+func (s spy) ResetOnClose(fd int) error {
+	if session := s.w.byPeer[*s.PeerOf(fd)]; session != nil {
+		session.timeoutWasDue = session.mayTimeOut()
+	}
+	return s.Kernel.ResetOnClose(fd)
+}
+
+func (w *world) boot() {
+	start := func(cfg reactor.Config, m hook.Machine) (*reactor.Loop, hook.Stepper) {
+		cfg.OnError, cfg.QueueLimit = w.reported, pick(w, 0, 0, 2)
+		group, stepper, err := hook.NewSteppedGroup(cfg, m)
+		if err != nil {
+			panic(err)
+		}
+		return group.(*reactor.Group).Next(), stepper
+	}
+	w.loop, w.stepper = start(
+		reactor.Config{IORatio: pick(w, 1, 50, 100), FruitlessWaits: 3},
+		hook.Machine{System: spy{w.Kernel, w}, NewSelector: w.NewSelector, Nap: func(d time.Duration) { w.nap = d }})
+	other := sim.New(sim.Config{NeverBlock: true})
+	w.worker, w.workerStepper = start(reactor.Config{}, hook.Machine{System: other, NewSelector: other.NewSelector})
+}
+
+func (w *world) reported(err error) {
+	w.logf("reported: %v", err)
+	panicked, isPanic := errors.AsType[*tasks.PanicError](err)
+	switch {
+	case isPanic && panicked.Value != any(errPanic):
+		w.fail("the library panicked: %v\n%s", panicked.Value, panicked.Stack)
+	case errors.Is(err, syscall.EMFILE):
+		w.seen["out of descriptors"] = true
+	case isPanic, errors.Is(err, reactor.ErrSelectorSpinning):
+	case errors.Is(err, errInjected), w.troubled && errors.Is(err, reactor.ErrSelectorFailed):
+	case w.died && errors.Is(err, tasks.ErrLoopDied):
+	default:
+		w.fail("reported without cause: %v", err)
+	}
+}
+
+// exclusively runs a callback, or a call that must cause none before it returns (C1).
+func (w *world) exclusively(what string, fn func()) {
+	if w.inside {
+		w.fail("%s came inside a call or another callback", what)
+		return
+	}
+	w.inside = true
+	defer func() { w.inside = false }()
+	fn()
+}
+
+func (w *world) turn(limit time.Duration) {
+	w.idle, w.nap = false, 0
+	if w.stopping && w.Now() >= w.stopBy && w.alive() {
+		if w.overtime++; w.overtime > 1 {
+			w.fail("the loop outlived its shutdown timeout") // G8
+		}
+	}
+	w.stepper.Turn(limit)
+	if err := w.Breaches(); err != nil {
+		w.fail("the seam's contract was broken: %v", err)
+	}
+}
+
+func (w *world) play() {
+	w.boot()
+	w.listen()
+	w.peerDials()
+	for range 20 + w.IntN(200) {
+		if w.failure != "" || !w.alive() {
+			break
+		}
+		pick(w, w.steps...).do(w)
+	}
+	if w.chance(0.7) {
+		w.checkProgress()
+	}
+	w.shutDown()
+	for turns := 0; w.alive() && w.failure == ""; turns++ {
+		if turns == maxTurns {
+			w.fail("the loop spins while shutting down")
+		}
+		if w.turn(selector.Forever); !w.peersRead() && w.resting() {
+			w.Advance(w.stepper.NextDeadline() - w.Now())
+		}
+	}
+}

@@ -122,7 +122,7 @@ func (p *Process) Death() error {
 	select {
 	case <-p.exited:
 		return p.obituary()
-	case <-time.After(200 * time.Millisecond):
+	case <-time.After(time.Second):
 		return nil
 	}
 }

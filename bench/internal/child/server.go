@@ -18,8 +18,9 @@ const startLimit = 2 * time.Minute
 // process that holds the socket, not a shell or "go run" around it.
 type Server struct {
 	*Process
-	Addr netip.AddrPort
-	pid  int
+	Addr   netip.AddrPort
+	pid    int
+	socket string // As openFiles names it.
 }
 
 // Serve starts c and waits until it listens on port, or on any port if that is 0.
@@ -50,13 +51,22 @@ func (s *Server) awaitListener(ctx context.Context, port uint16) error {
 		for _, pid := range groupMembers(s.group) {
 			for _, file := range openFiles(pid) {
 				if addr, ok := sockets[file]; ok && (port == 0 || port == addr.Port()) {
-					s.pid, s.Addr = pid, addr
+					s.pid, s.socket, s.Addr = pid, file, addr
 					return nil
 				}
 			}
 		}
 	}
 	return fmt.Errorf("did not listen on TCP within %v%s", startLimit, s.lastWords())
+}
+
+// Kill ends the server, and waits for its port to be free for the next. The kernel
+// takes a dead process's io_uring apart later, and until then its sockets stay open.
+func (s *Server) Kill() {
+	s.Process.Kill()
+	for limit := time.Now().Add(5 * time.Second); listeningSockets()[s.socket].IsValid() && time.Now().Before(limit); {
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 // Signal sends the server a signal.

@@ -17,7 +17,6 @@ type conn struct {
 	index  int32         // Among its worker's.
 	sock   *socket       // Nil while there is none.
 	stream io.ReadWriter // sock, or TLS over it.
-	events uint32        // What epoll watches sock for.
 
 	sent, answered int64           // Requests.
 	received       int64           // Bytes.
@@ -26,9 +25,12 @@ type conn struct {
 
 // connect gives c a socket, which takes writes while it is still connecting.
 func (w *worker) connect(c *conn) (err error) {
-	c.sock, err = dial(w.addr)
-	c.stream, c.events = c.sock, 0
-	return err
+	if c.sock, err = dial(w.addr); err != nil {
+		return err
+	}
+	c.stream = c.sock
+	watch := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: c.index}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(w.epoll, unix.EPOLL_CTL_ADD, c.sock.fd, &watch))
 }
 
 // establish connects c and waits until it is ready for requests.
@@ -74,33 +76,14 @@ func (w *worker) send(c *conn, n int, since time.Duration) error {
 	if _, err := c.stream.Write(requests); err != nil {
 		return c.failed(err)
 	}
-	return w.watch(c)
-}
-
-// watch has epoll report input on c, and room for output while some is waiting.
-func (w *worker) watch(c *conn) error {
-	op, events := unix.EPOLL_CTL_MOD, uint32(unix.EPOLLIN)
-	if len(c.sock.backlog) > 0 {
-		events |= unix.EPOLLOUT
-	}
-	switch c.events {
-	case events:
-		return nil
-	case 0:
-		op = unix.EPOLL_CTL_ADD
-	}
-	c.events = events
-	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(w.epoll, op, c.sock.fd, &unix.EpollEvent{Events: events, Fd: c.index}))
+	return nil
 }
 
 // serve does the writing and reading that epoll has found possible on c.
 func (w *worker) serve(c *conn, events uint32) error {
-	if events&unix.EPOLLOUT != 0 {
-		if err := errors.Join(c.sock.flush(), w.watch(c)); err != nil {
-			return c.failed(err)
-		}
+	if err := c.sock.notice(events); err != nil {
+		return c.failed(err)
 	}
-	c.sock.readable = events&^unix.EPOLLOUT != 0
 	for {
 		n, err := c.stream.Read(w.buffer)
 		if c.received+int64(n) > c.sent*int64(w.cfg.Size) {

@@ -1,8 +1,9 @@
 // Package load drives a TCP echo server and checks every byte that comes back.
 //
 // It uses epoll directly rather than ringloop, so that it is the same instrument
-// whichever server it measures, whatever changes in the library, and wherever
-// io_uring is refused.
+// whatever changes in the library and wherever io_uring is refused. It also sends
+// each request the moment that there is room, as independent clients would. A loop
+// would send them in batches, which changes what the server costs.
 package load
 
 import (
@@ -40,6 +41,9 @@ func Open(ctx context.Context, cfg Config) (_ *Generator, err error) {
 	addr, err := net.ResolveTCPAddr("tcp", cfg.Addr)
 	if err != nil {
 		return nil, err
+	}
+	if addr.IP == nil {
+		addr.IP = net.IPv4(127, 0, 0, 1)
 	}
 	cfg.Patience = cmp.Or(cfg.Patience, defaultPatience)
 	cfg.Threads = min(max(cfg.Threads, 1), cfg.Conns)

@@ -16,7 +16,8 @@ type socket struct {
 	net.Conn // Nil: crypto/tls calls only Read and Write here.
 
 	fd       int
-	readable bool          // epoll has reported input, and no Read has followed.
+	readable bool          // There may be input, and epoll will not say so again.
+	ended    bool          // An EOF or an error waits behind the input.
 	backlog  []byte        // Written, but not yet taken by the kernel; about a window at most.
 	patience time.Duration // If not 0, Read waits this long for input.
 }
@@ -70,8 +71,17 @@ func (s *socket) await(events int16, patience time.Duration) error {
 	return err
 }
 
-// Read makes one system call for each time that epoll reports input. The reports
-// are level-triggered, so a second call could only waste time.
+// notice acts on edge-triggered events from epoll.
+func (s *socket) notice(events uint32) (err error) {
+	s.readable = events&^unix.EPOLLOUT != 0
+	s.ended = events&^(unix.EPOLLIN|unix.EPOLLOUT) != 0
+	if len(s.backlog) > 0 {
+		s.backlog, err = s.send(s.backlog)
+	}
+	return err
+}
+
+// Read makes no call that is known to find nothing: a short read empties a stream.
 func (s *socket) Read(p []byte) (int, error) {
 	if s.patience > 0 {
 		if err := s.await(unix.POLLIN, s.patience); err != nil {
@@ -80,15 +90,15 @@ func (s *socket) Read(p []byte) (int, error) {
 	} else if !s.readable {
 		return 0, errDrained
 	}
-	s.readable = false
 	n, err := s.transfer(unix.SYS_RECVFROM, p, 0)
+	s.readable = n == len(p) || s.ended
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
 	return n, err
 }
 
-// Write takes all of p, and keeps for flush what the kernel has no room for.
+// Write takes all of p, and keeps for later what the kernel has no room for.
 func (s *socket) Write(p []byte) (int, error) {
 	rest, err := p, error(nil)
 	if len(s.backlog) == 0 {
@@ -96,11 +106,6 @@ func (s *socket) Write(p []byte) (int, error) {
 	}
 	s.backlog = append(s.backlog, rest...)
 	return len(p), err
-}
-
-func (s *socket) flush() (err error) {
-	s.backlog, err = s.send(s.backlog)
-	return err
 }
 
 func (s *socket) send(p []byte) (rest []byte, err error) {

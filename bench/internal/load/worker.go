@@ -72,7 +72,7 @@ func (w *worker) open(ctx context.Context) error {
 	const batch = 128
 	for i := range w.conns {
 		c := &w.conns[i]
-		if err := w.establish(c); err != nil {
+		if err := errors.Join(ctx.Err(), w.establish(c)); err != nil {
 			return err
 		}
 		if err := w.send(c, 1, w.now()); err != nil {

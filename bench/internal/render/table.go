@@ -13,7 +13,7 @@ import (
 	"github.com/ringloop/ringloop/bench/internal/report"
 )
 
-// figure is a column of the table, and a unit for benchstat.
+// figure is a unit for benchstat and, if it has a heading, a column of the table.
 type figure struct {
 	heading, unit string
 	of            func(report.Sample) float64
@@ -27,9 +27,11 @@ var figures = []figure{
 	{"p99", "p99-ns", func(s report.Sample) float64 { return s.P99 }, nanoseconds},
 	{"p99.9", "p99.9-ns", func(s report.Sample) float64 { return s.P999 }, nanoseconds},
 	{"calls/req", "selector-calls/op", func(s report.Sample) float64 { return s.SelectorCallsPerRequest }, digits},
-	{"tasks/s", "tasks/s", func(s report.Sample) float64 { return s.TasksPerSecond }, Amount},
+	{"", "tasks/s", taskRate, Amount},
 	{"memory", "resident-B", func(s report.Sample) float64 { return s.Memory }, byteCount},
 }
+
+func taskRate(s report.Sample) float64 { return s.TasksPerSecond }
 
 const (
 	lineWidth = 80
@@ -52,7 +54,8 @@ func Table(w io.Writer, r report.Result) error {
 	}
 	labels := labels(r)
 	medians(&b, r, labels)
-	bars(&b, r, labels)
+	bars(&b, r, labels, "requests per second of server CPU", report.Efficiency)
+	bars(&b, r, labels, "tasks per second", taskRate)
 	if r.Ratio != nil {
 		fmt.Fprintf(&b, "\nA/B = %.3f (95%% interval %.3f to %.3f)\n%s", r.Ratio.Estimate, r.Ratio.Low, r.Ratio.High, Wrap(r.Summary))
 	}
@@ -107,7 +110,7 @@ func labels(r report.Result) (labels []string) {
 func medians(b *strings.Builder, r report.Result, labels []string) {
 	rows := append([]string{""}, labels...)
 	for _, f := range figures {
-		if !slices.ContainsFunc(r.Servers, func(s report.Server) bool { return f.of(s.Median) > 0 }) {
+		if f.heading == "" || !slices.ContainsFunc(r.Servers, func(s report.Server) bool { return f.of(s.Median) > 0 }) {
 			continue
 		}
 		rows[0] += "\t" + f.heading
@@ -139,21 +142,21 @@ func Columns(rows []string) string {
 	return b.String()
 }
 
-func bars(b *strings.Builder, r report.Result, labels []string) {
+func bars(b *strings.Builder, r report.Result, labels []string, heading string, of func(report.Sample) float64) {
 	most := 0.0
 	for _, s := range r.Servers {
-		most = max(most, report.Efficiency(s.Median))
+		most = max(most, of(s.Median))
 	}
 	if most == 0 {
 		return
 	}
 	var rows []string
 	for i, s := range r.Servers {
-		v := report.Efficiency(s.Median)
+		v := of(s.Median)
 		bar := strings.Repeat("█", int(math.Round(barWidth*v/most)))
 		rows = append(rows, fmt.Sprintf("%s\t%-*s\t%s", labels[i], barWidth, bar, Amount(v)))
 	}
-	b.WriteString("\n  requests per second of server CPU\n" + Columns(rows))
+	b.WriteString("\n  " + heading + "\n" + Columns(rows))
 }
 
 // Wrap breaks a paragraph into lines that fit a narrow terminal.

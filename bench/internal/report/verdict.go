@@ -36,8 +36,14 @@ func (r *Result) Judge() {
 
 func percent(ratio float64) float64 { return 100 * (ratio - 1) }
 
-// Saturated is how busy a thread must be to count as a limit.
-const Saturated = 0.9
+const (
+	// Saturated is how busy a thread must be to count as a limit. It is short of 1
+	// because on a shared machine no thread gets all of the time.
+	Saturated = 0.85
+
+	// clearlyIdler is how much less busy than the load a waiting server is.
+	clearlyIdler = 0.1
+)
 
 // WarnIfLoadBound notes the servers that spent time waiting for a load with none
 // to spare. A busy load alone proves nothing: on loopback it does as much kernel
@@ -45,12 +51,12 @@ const Saturated = 0.9
 func (r *Result) WarnIfLoadBound() {
 	var waiting []string
 	for _, s := range r.Servers {
-		if m := s.Median; m.LoadBusy >= Saturated && m.ServerBusy < Saturated {
+		if m := s.Median; m.LoadBusy >= Saturated && m.ServerBusy <= m.LoadBusy-clearlyIdler {
 			waiting = append(waiting, fmt.Sprintf("%s (server %.0f%% busy, load %.0f%%)", s.Name, 100*m.ServerBusy, 100*m.LoadBusy))
 		}
 	}
 	if len(waiting) > 0 {
-		r.Warnings = append(r.Warnings, "The load generator was the bottleneck for "+strings.Join(waiting, " and ")+
+		r.Warnings = append(r.Warnings, "The load generator was the bottleneck for "+strings.Join(waiting, ", ")+
 			". Requests per second and latency show its limit, not the server's. CPU per request is still the server's own, at this load.")
 	}
 }

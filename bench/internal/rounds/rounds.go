@@ -63,6 +63,9 @@ type run struct {
 	Plan
 	serverCPUs, loadCPUs cpus.Set
 	warnings             []string
+
+	// The time that those CPUs had during the turns, and what other programs took.
+	offered, taken float64
 }
 
 // Run carries out a plan that has passed Check.
@@ -83,6 +86,10 @@ func (p Plan) Run(ctx context.Context) (report.Result, error) {
 				return report.Result{}, err
 			}
 		}
+	}
+	if r.offered > 2 && r.taken > r.offered/5 { // The kernel's count is too coarse for less.
+		r.warn(fmt.Sprintf("Other programs or virtual machines took %.0f%% of the CPUs' time. "+
+			"Both throughput and latency suffer, though every server alike.", 100*r.taken/r.offered))
 	}
 	result := report.Result{Workload: p.Workload, ServerCPUs: r.serverCPUs, LoadCPUs: r.loadCPUs, Warnings: r.warnings}
 	for i, s := range p.Servers {
@@ -117,7 +124,8 @@ func (r *run) heat(ctx context.Context, servers []int, samples [][]report.Sample
 		}
 		trials = append(trials, t)
 	}
-	passes := r.passes(trials, share-warmUp)
+	pinned := slices.Concat(r.serverCPUs, r.loadCPUs)
+	passes, used := r.passes(trials, share-warmUp), pinned.Watch()
 	for order, pass := slices.Clone(trials), 0; pass < passes; pass++ {
 		slices.Reverse(order) // A, B, B, A cancels a steady drift.
 		for _, t := range order {
@@ -126,12 +134,15 @@ func (r *run) heat(ctx context.Context, servers []int, samples [][]report.Sample
 			}
 		}
 	}
+	r.taken += used().Seconds()
 	for n, t := range trials {
 		sample, err := t.finish()
 		if err != nil {
 			return t.explain(ctx, err)
 		}
 		samples[servers[n]] = append(samples[servers[n]], sample)
+		r.offered += sample.Seconds * float64(len(pinned))
+		r.taken -= sample.Seconds * (sample.ServerBusy*float64(len(r.serverCPUs)) + sample.LoadBusy*float64(len(r.loadCPUs)))
 	}
 	return nil
 }

@@ -21,8 +21,8 @@ import (
 type Server struct {
 	Name string
 
-	// Command starts it. In a Shell command, {addr}, {host} and {port} stand for a
-	// free address, and {loops} for the workload's loops.
+	// Command starts it. In it, {addr}, {host} and {port} stand for a free
+	// address, and {loops} for the workload's loops.
 	Command child.Command
 
 	// Counts says that it prints echo.Counters when asked.
@@ -30,7 +30,8 @@ type Server struct {
 }
 
 func (s Server) wantsPort() bool {
-	return strings.Contains(s.Command.Shell, "{addr}") || strings.Contains(s.Command.Shell, "{port}")
+	line := s.Command.Shell + strings.Join(s.Command.Args, " ")
+	return strings.Contains(line, "{addr}") || strings.Contains(line, "{port}")
 }
 
 func (s Server) fixedPort() bool { return s.Command.Shell != "" && !s.wantsPort() }
@@ -59,7 +60,10 @@ func (s Server) start(ctx context.Context, loops int, on cpus.Set) (_ *process, 
 			return nil, err
 		}
 	}
-	command.Shell, command.CPUs = fillIn(command.Shell, addr, loops), on
+	command.Shell, command.Args, command.CPUs = fillIn(command.Shell, addr, loops), nil, on
+	for _, arg := range s.Command.Args {
+		command.Args = append(command.Args, fillIn(arg, addr, loops))
+	}
 	if s.Counts {
 		var stdout *os.File
 		if p.counters, stdout, err = os.Pipe(); err != nil {

@@ -1,0 +1,86 @@
+package report
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The fixtures are the output of real runs. They must never be edited: a field
+// that is renamed or dropped would then vanish from users' saved reports too.
+func TestSavedReportsOfFormat1OpenWhole(t *testing.T) {
+	for _, name := range []string{"single", "sweep", "command", "load"} {
+		saved, err := os.ReadFile("testdata/format1-" + name + ".json")
+		require.NoError(t, err)
+		r, err := Read(bytes.NewReader(saved))
+		require.NoError(t, err)
+		var again strings.Builder
+		require.NoError(t, r.Write(&again))
+		assert.JSONEq(t, string(saved), again.String(), name)
+	}
+}
+
+func TestReadRefusesWhatItCannotUnderstand(t *testing.T) {
+	for text, want := range map[string]string{
+		`Linux 6.1`:                                 "not a ringbench report",
+		`{"format":2}`:                              "has format 2",
+		`{"format":1,"results":[]}`:                 "no results",
+		`{"format":1,"results":[{}]}`:               "without rounds",
+		`{"format":1,"results":[{"servers":[{}]}]}`: "without rounds",
+	} {
+		_, err := Read(strings.NewReader(text))
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func serverAt(name string, efficiency ...float64) Server {
+	var rounds []Sample
+	for _, e := range efficiency {
+		rounds = append(rounds, Sample{RequestsPerCPUSecond: e})
+	}
+	return NewServer(name, rounds)
+}
+
+func TestVerdictNamesTheCheaperSide(t *testing.T) {
+	steady := serverAt("epoll", 100, 100, 100, 100, 100, 100)
+	for _, c := range []struct {
+		a       Server
+		verdict Verdict
+		summary string
+	}{
+		{serverAt("x", 109, 110, 110, 110, 110, 111), AWins, "A (x) wins: it serves 10.0% more"},
+		{serverAt("x", 79, 80, 80, 80, 80, 81), BWins, "B (epoll) wins: it serves 25.0% more"},
+		{serverAt("x", 100.4, 100.5, 100.5, 100.5, 100.5, 100.6), NoDifference, "more than 1% ahead"},
+		{serverAt("x", 95, 120, 104, 110, 99, 115), NoDifference, "up to 20% could hide in the noise"},
+	} {
+		r := Result{Servers: []Server{c.a, steady}}
+		r.Judge()
+		assert.Equal(t, c.verdict, r.Verdict)
+		assert.Contains(t, r.Summary, c.summary)
+	}
+}
+
+func TestOnlyASingleWorkloadHasATopLevelVerdict(t *testing.T) {
+	r := New()
+	r.Add(Result{Verdict: BWins})
+	assert.Equal(t, BWins, r.Verdict)
+	r.Add(Result{Verdict: BWins})
+	assert.Empty(t, r.Verdict)
+}
+
+func TestLoadIsBlamedOnlyWhenTheServerWaitedForIt(t *testing.T) {
+	for sample, warnings := range map[Sample]int{
+		{ServerBusy: 0.70, LoadBusy: 0.99}: 1,
+		{ServerBusy: 0.98, LoadBusy: 0.99}: 0,
+		{ServerBusy: 0.99, LoadBusy: 0.60}: 0,
+		{ServerBusy: 0.50, LoadBusy: 0.50}: 0, // One connection: each waits for the other.
+	} {
+		r := Result{Servers: []Server{NewServer("epoll", []Sample{sample})}}
+		r.WarnIfLoadBound()
+		assert.Len(t, r.Warnings, warnings, "%+v", sample)
+	}
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestBadCommandLineNamesTheFault(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{
+		"-nope":                             "not defined: -nope",
+		"sevre":                             `"sevre"`,
+		"-a kqueue":                         `"kqueue" for flag -a: want one of [io_uring epoll]`,
+		"-conns 8,0":                        "-conns: want a whole number",
+		"-size 1x":                          "-size: want a positive size",
+		"-size 16MiB -pipeline 2":           "more than 16 MiB in flight",
+		"-workload idle":                    "want one of [echo churn tasks]",
+		"-rounds 5":                         "-rounds must be from 6",
+		"-duration 0s":                      "-duration must be positive",
+		"-json -benchstat":                  "cannot be combined",
+		"-load true -conns 4":               "-conns shapes the built-in load",
+		"-load true -load-count x":          "want one group",
+		"-server true -workload tasks":      "needs the built-in server",
+		"load -rate NaN":                    "-rate must be from 0",
+		"load -addr 7000":                   "missing port",
+		"serve -backend kqueue":             "kqueue",
+		"serve -tls-cert c":                 "go together",
+		"serve -udp -tls-cert c -tls-key k": "cannot be combined",
+	} {
+		in := run(t, 2, line)
+		assert.Contains(t, in.stderr.String(), want)
+		assert.Empty(t, in.stdout.String(), line)
+	}
+}
+
+func TestLoadNamesAServerThatIsNotThere(t *testing.T) {
+	t.Parallel()
+	addr := reservedAddr(t)
+	assert.Regexp(t, addr+".*connection refused", run(t, 1, "load -addr "+addr).stderr.String())
+}
+
+func TestHelpListsCommandsAndFlags(t *testing.T) {
+	t.Parallel()
+	assert.Regexp(t, "(?s)ringbench doctor.*-conns", run(t, 0, "-h").stdout.String())
+	assert.Regexp(t, "(?s)ringbench load.*-rate", run(t, 0, "help load").stdout.String())
+}
+
+func TestDoctorListsTheFeatures(t *testing.T) {
+	t.Parallel()
+	needIOURing(t)
+	assert.Regexp(t, "(?s)io_uring works here.*multishot receive", run(t, 0, "doctor").stdout.String())
+}
+
+func TestDoctorAdvisesByCause(t *testing.T) {
+	for _, c := range []struct {
+		errno syscall.Errno
+		found surroundings
+		want  string
+	}{
+		{syscall.EPERM, surroundings{disabled: "2", seccomp: true}, "sysctl kernel.io_uring_disabled=0"},
+		{syscall.EPERM, surroundings{disabled: "1"}, "kernel.io_uring_group"},
+		{syscall.EPERM, surroundings{disabled: "0", seccomp: true}, "seccomp profile"},
+		{syscall.ENOSYS, surroundings{seccomp: true}, "seccomp profile"},
+		{syscall.EACCES, surroundings{}, "SELinux"},
+		{syscall.ENOMEM, surroundings{memlock: "64 KiB"}, "the limit is 64 KiB"},
+		{syscall.EMFILE, surroundings{}, "ulimit -n"},
+		{syscall.ENOSYS, surroundings{}, "Linux 6.1"},
+		{syscall.EINVAL, surroundings{seccomp: true}, "Linux 6.1"},
+	} {
+		assert.Contains(t, c.found.advice(fmt.Errorf("io_uring_setup: %w", c.errno)), c.want)
+	}
+}

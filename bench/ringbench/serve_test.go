@@ -1,0 +1,62 @@
+package main
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ringloop/ringloop/bench/internal/echo"
+)
+
+// eachBackend starts "ringbench serve" on each back end, and stops it afterwards.
+func eachBackend(t *testing.T, flags string, test func(t *testing.T, addr string)) {
+	t.Parallel()
+	for backend, signal := range map[string]os.Signal{ioURing: os.Interrupt, epoll: syscall.SIGTERM} {
+		t.Run(backend, func(t *testing.T) {
+			t.Parallel()
+			if backend == ioURing {
+				needIOURing(t)
+			}
+			server, logged, addr := serve(t, flags+" -backend "+backend)
+			assert.Contains(t, logged, "backend="+backend)
+			test(t, addr)
+			require.NoError(t, server.Process.Signal(signal))
+			server.ends(0)
+		})
+	}
+}
+
+func TestServeEchoesUnderAFloodOfTasksAndStopsCleanly(t *testing.T) {
+	eachBackend(t, "-flood", func(t *testing.T, addr string) {
+		r := run(t, 0, "load -json -conns 8 -size 70000 -pipeline 2 -duration 20ms -addr "+addr).report()
+		assert.GreaterOrEqual(t, r.Results[0].Servers[0].Median.Requests, 16.0)
+		assert.Contains(t, run(t, 1, "serve -addr "+addr).stderr.String(), "address already in use")
+	})
+}
+
+func TestServeSpeaksTLSToALoadThatChecksItsCertificate(t *testing.T) {
+	secure, err := echo.SelfSigned()
+	require.NoError(t, err)
+	der, err := x509.MarshalPKCS8PrivateKey(secure.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	cert, key := writePEM(t, "CERTIFICATE", secure.Certificates[0].Certificate[0]), writePEM(t, "PRIVATE KEY", der)
+	assert.Contains(t, run(t, 1, "serve -tls-cert "+key+" -tls-key "+cert).stderr.String(), "-tls-cert "+key)
+
+	eachBackend(t, "-tls-cert "+cert+" -tls-key "+key, func(t *testing.T, addr string) {
+		load := "load -workload tls -conns 2 -size 40000 -duration 20ms -addr " + addr
+		assert.Contains(t, run(t, 0, load+" -tls-ca "+cert).stdout.String(), "every byte checked")
+		assert.Contains(t, run(t, 1, load).stderr.String(), "unknown authority")
+	})
+}
+
+func writePEM(t *testing.T, kind string, der []byte) (path string) {
+	path = filepath.Join(t.TempDir(), "file.pem")
+	require.NoError(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+	return path
+}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringloop/ringloop/internal/datagram"
 	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/internal/registry"
 	"github.com/ringloop/ringloop/internal/selector"
@@ -29,6 +30,7 @@ type Loop struct {
 	// The rest belongs to the loop's goroutine.
 	table     *registry.Table
 	streams   *stream.Shared
+	datagrams *datagram.Shared
 	now       time.Duration // The last reading of the clock.
 	ioTime    time.Duration // Spent on I/O since the last task phase (L9).
 	waitLimit time.Duration // Of a stepped loop; otherwise Never.
@@ -54,6 +56,7 @@ func (l *Loop) setUp(c choice) error {
 	}
 	l.table = registry.New(sel, l.system)
 	l.streams = stream.NewShared(l.table, l.core)
+	l.datagrams = datagram.NewShared(l.table, l.core)
 	l.choice.Store(&c)
 	l.now = l.system.Now()
 	return nil

@@ -17,7 +17,7 @@ type Stats struct {
 // loop updates most of these at the end of each turn, so they need not agree exactly.
 type LoopStats struct {
 	Connections  int // Open stream connections.
-	QueuedOutput int // Bytes written to them that have yet to reach the kernel.
+	QueuedOutput int // Bytes written to them, or to UDP sockets, that have yet to reach the kernel.
 	BytesRead    uint64
 	BytesWritten uint64
 
@@ -125,15 +125,15 @@ func (m *meter) add(d time.Duration) { m.set(m.Load() + uint64(d)) }
 
 // publish copies out the counts that only the loop may read.
 func (l *Loop) publish() {
-	m, c := &l.meters, l.table.Counters()
+	m, c, d := &l.meters, l.table.Counters(), &l.datagrams.Counters
 	m.turns.Add(1)
 	m.timers.set(uint64(l.core.Timers()))
-	m.selectorCalls.set(c.Calls)
+	m.selectorCalls.set(c.Calls + d.Calls)
 	m.shortages.set(c.Shortages)
 
 	s := l.streams.Counters()
 	m.connections.set(uint64(s.Connections))
-	m.queuedOutput.set(uint64(s.QueuedOutput))
-	m.bytesRead.set(s.BytesRead)
-	m.bytesWritten.set(s.BytesWritten)
+	m.queuedOutput.set(uint64(s.QueuedOutput + d.QueuedOutput))
+	m.bytesRead.set(s.BytesRead + d.BytesRead)
+	m.bytesWritten.set(s.BytesWritten + d.BytesWritten)
 }

@@ -1,17 +1,21 @@
 package main
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/pem"
+	"net"
 	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ringloop/ringloop/bench/internal/echo"
+	"github.com/ringloop/ringloop/internal/testkit"
 )
 
 // eachBackend starts "ringbench serve" on each back end, and stops it afterwards.
@@ -37,6 +41,23 @@ func TestServeEchoesUnderAFloodOfTasksAndStopsCleanly(t *testing.T) {
 		r := run(t, 0, "load -json -conns 8 -size 70000 -pipeline 2 -duration 20ms -addr "+addr).report()
 		assert.GreaterOrEqual(t, r.Results[0].Servers[0].Median.Requests, 16.0)
 		assert.Contains(t, run(t, 1, "serve -addr "+addr).stderr.String(), "address already in use")
+	})
+}
+
+func TestServeEchoesDatagramsOfEverySize(t *testing.T) {
+	eachBackend(t, "-udp", func(t *testing.T, addr string) {
+		c, err := net.Dial("udp", addr)
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, c.Close()) }()
+		require.NoError(t, c.SetDeadline(time.Now().Add(testkit.Patience)))
+		for _, size := range []int{1, 0, 65507} {
+			sent, got := bytes.Repeat([]byte{byte(size)}, size), make([]byte, 1<<16)
+			_, err := c.Write(sent)
+			require.NoError(t, err)
+			n, err := c.Read(got)
+			require.NoError(t, err)
+			assert.Equal(t, sent, got[:n])
+		}
 	})
 }
 

@@ -32,12 +32,12 @@ func (s Server) Run(ctx context.Context) (err error) {
 	asked, stop := countRequests() // Before listening: a client may ask from then on.
 	defer stop()
 
-	addr, err := s.listen(group)
+	ln, err := s.listen(group)
 	if err != nil {
 		return err
 	}
 	backend, whyNot := group.Backend()
-	slog.Info("echoing", "network", addr.Network(), "addr", addr.String(), "backend", backend, "loops", len(group.Loops()))
+	slog.Info("echoing", "network", ln.Addr().Network(), "addr", ln.Addr().String(), "backend", backend, "loops", len(group.Loops()))
 	if whyNot != nil && s.Backend == reactor.Auto {
 		slog.Info("not using io_uring", "reason", whyNot)
 	}
@@ -57,19 +57,20 @@ func (s Server) Run(ctx context.Context) (err error) {
 	return err
 }
 
-func (s Server) listen(group *reactor.Group) (net.Addr, error) {
+func (s Server) listen(group *reactor.Group) (interface{ Addr() net.Addr }, error) {
 	if s.UDP {
-		return nil, errors.ErrUnsupported
+		return group.ListenPacket("udp", s.Addr, reactor.PacketHandlerFunc(echoPacket), reactor.PacketConfig{})
 	}
-	cfg := reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: s.TLS}}
-	ln, err := group.Listen("tcp", s.Addr, reactor.HandlerFunc(func(c *reactor.Conn, in []byte) int {
-		_, _ = c.Write(in) // A failure ends c.
-		return len(in)
-	}), cfg)
-	if err != nil {
-		return nil, err
-	}
-	return ln.Addr(), nil
+	return group.Listen("tcp", s.Addr, reactor.HandlerFunc(echoStream), reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: s.TLS}})
+}
+
+func echoStream(c *reactor.Conn, in []byte) int {
+	_, _ = c.Write(in) // A failure ends c.
+	return len(in)
+}
+
+func echoPacket(c *reactor.PacketConn, p reactor.Packet) {
+	_ = c.WriteTo(p.Data, p.From) // A full queue drops it, as a network would.
 }
 
 // flood gives a loop tasks that each queue themselves again, until ctx ends.

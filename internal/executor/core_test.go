@@ -186,3 +186,12 @@ func TestConnectionsAreToldOfATimeout(t *testing.T) {
 		require.Equal(t, busy, errors.Is(cause, os.ErrDeadlineExceeded))
 	}
 }
+
+// G11: a submitter that saw the loop running, and reaches the queue after the final drain.
+func TestLateSubmitterIsRefusedByTheQueueItself(t *testing.T) {
+	r, c := newRig()
+	require.NoError(t, r.finish(t, c, func() {}))
+	for _, q := range []*queue{&c.tasks, &c.tail, &c.lane} {
+		require.ErrorIs(t, q.push(Func(func() {})), ErrShutdown)
+	}
+}

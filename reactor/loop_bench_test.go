@@ -32,7 +32,7 @@ func BenchmarkBesideBusyLoops(b *testing.B) {
 		defer stop.Store(true)
 		for range runtime.GOMAXPROCS(0) {
 			go func() {
-				for !stop.Load() { //nolint:revive // Spinning is the load.
+				for !stop.Load() {
 				}
 			}()
 		}

@@ -66,7 +66,7 @@ func ExampleExecutorGroup() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer workers.Close()
+	defer func() { _ = workers.Close() }()
 
 	digest := tasks.Submit(workers, func() ([32]byte, error) {
 		return sha256.Sum256(make([]byte, 1<<20)), nil // Too slow for an I/O loop.
@@ -81,7 +81,7 @@ func ExampleGroup_Rebuild() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer group.Close()
+	defer func() { _ = group.Close() }()
 
 	_, err = group.Rebuild(reactor.Epoll).Wait(context.Background())
 	backend, _ := group.Backend()
@@ -94,7 +94,7 @@ func ExampleGroup_Stats() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer group.Close()
+	defer func() { _ = group.Close() }()
 
 	stats := expvar.Func(func() any { return group.Stats() }) // For expvar.Publish.
 	fmt.Println(strings.Contains(stats.String(), `"Connections":0`))
@@ -110,7 +110,7 @@ func ExampleSelectStrategy() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer group.Close()
+	defer func() { _ = group.Close() }()
 
 	<-group.Schedule(time.Millisecond, func() {}).Done()
 	fmt.Println(group.Stats().Wakeups)

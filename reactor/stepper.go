@@ -15,7 +15,7 @@ func init() {
 }
 
 // stepper implements hook.Stepper, with the very turn that a real loop takes.
-type stepper struct{ l *Loop }
+type stepper struct{ driver }
 
 func newSteppedGroup(cfg Config, m hook.Machine) (*Group, hook.Stepper, error) {
 	cfg.Loops = 1
@@ -26,7 +26,7 @@ func newSteppedGroup(cfg Config, m hook.Machine) (*Group, hook.Stepper, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	s := stepper{g.loops[0]}
+	s := stepper{driver{g.loops[0]}}
 	if s.l.health.nap = m.Nap; m.Nap == nil {
 		s.l.health.nap = func(time.Duration) {}
 	}
@@ -65,7 +65,7 @@ func (s stepper) Close() {
 
 func (s stepper) drive(turn func() bool) (alive bool) {
 	if s.l.State() < ShutDown {
-		s.l.core.Drive(driver{s.l}, turn, s.l.ended)
+		s.l.core.Drive(s.driver, turn, s.l.ended)
 	}
 	return s.l.State() < ShutDown
 }

@@ -62,23 +62,44 @@ func BenchmarkExecute(b *testing.B) {
 }
 
 // BenchmarkHandOff measures the time from completing a Future on a loop until the
-// goroutine that waits for it runs. A delay lets that goroutine fall asleep first.
+// goroutine that waits for it runs. In the cold case the other CPU has had time to
+// fall asleep. A loop is locked to its thread, so the waiter needs another thread,
+// which the plain channel does not.
 func BenchmarkHandOff(b *testing.B) {
-	const delay = 200 * time.Microsecond
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	looptest.Bench(b, reactor.Config{Loops: 1}, func(b *testing.B, g *reactor.Group) {
-		looptest.Latency(b, func() time.Duration {
-			completed, err := tasks.Schedule(g, delay, func() (time.Time, error) { return time.Now(), nil }).Wait(b.Context())
-			took := time.Since(completed)
-			require.NoError(b, err)
-			return took
+	for i, name := range []string{"warm", "cold"} {
+		work := func() (time.Time, error) {
+			for start := time.Now(); time.Since(start) < time.Duration(i)*200*time.Microsecond; {
+			}
+			return time.Now(), nil
+		}
+		viaChannel := func(b *testing.B, lock, unlock func()) {
+			requests, results := make(chan struct{}), make(chan time.Time, 1)
+			defer close(requests)
+			go func() {
+				lock()
+				defer unlock()
+				for range requests {
+					completed, _ := work()
+					results <- completed
+				}
+			}()
+			looptest.Latency(b, func() time.Duration {
+				requests <- struct{}{}
+				return time.Since(<-results)
+			})
+		}
+		b.Run(name, func(b *testing.B) {
+			looptest.Bench(b, reactor.Config{Loops: 1}, func(b *testing.B, g *reactor.Group) {
+				looptest.Latency(b, func() time.Duration {
+					completed, err := tasks.Submit(g, work).Wait(b.Context())
+					took := time.Since(completed)
+					require.NoError(b, err)
+					return took
+				})
+			})
+			b.Run("channel", func(b *testing.B) { viaChannel(b, looptest.Nothing, looptest.Nothing) })
+			b.Run("locked-channel", func(b *testing.B) { viaChannel(b, runtime.LockOSThread, runtime.UnlockOSThread) })
 		})
-	})
-	b.Run("channel", func(b *testing.B) {
-		sent := make(chan time.Time)
-		looptest.Latency(b, func() time.Duration {
-			time.AfterFunc(delay, func() { sent <- time.Now() })
-			return time.Since(<-sent)
-		})
-	})
+	}
 }

@@ -21,7 +21,7 @@ func oneLoop() *reactor.Loop {
 
 func ExampleSubmit() {
 	loop := oneLoop()
-	defer loop.Close()
+	defer func() { _ = loop.Close() }()
 
 	visits := map[string]int{} // Only the loop touches it, so it needs no lock.
 	future := tasks.Submit(loop, func() (int, error) {
@@ -34,7 +34,7 @@ func ExampleSubmit() {
 
 func ExampleFuture() {
 	loop := oneLoop()
-	defer loop.Close()
+	defer func() { _ = loop.Close() }()
 
 	reminder := loop.Schedule(time.Hour, func() { fmt.Println("too late") })
 	reminder.Cancel()
@@ -47,7 +47,7 @@ func ExampleFuture() {
 
 func ExamplePromise() {
 	loop := oneLoop()
-	defer loop.Close() // Runs the listeners that are still queued.
+	defer func() { _ = loop.Close() }() // Runs the listeners that are still queued.
 
 	upload := tasks.NewPromise[string](loop)
 	upload.Future().OnProgress(func(sent, total int64) { fmt.Println(sent, "of", total) })
@@ -67,7 +67,7 @@ func ExamplePromise() {
 
 func ExampleScheduleAtFixedRate() {
 	loop := oneLoop()
-	defer loop.Close()
+	defer func() { _ = loop.Close() }()
 
 	missed := 0
 	heartbeat := tasks.ScheduleAtFixedRate(loop, 0, time.Millisecond, func() error {
@@ -83,7 +83,7 @@ func ExampleScheduleAtFixedRate() {
 
 func ExampleCombiner() {
 	loop := oneLoop()
-	defer loop.Close()
+	defer func() { _ = loop.Close() }()
 
 	both := tasks.NewPromise[struct{}](loop)
 	err := loop.Execute(func() {

@@ -52,7 +52,7 @@ func BenchmarkMillionPending(b *testing.B) {
 }
 
 func churn[T resettable](b *testing.B, name string, run func(func()), afterFunc func(time.Duration, func()) T) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // Both sides must get the same sequence.
+	random := rand.New(rand.NewPCG(1, 2))
 	delay := func() time.Duration { return time.Hour + time.Duration(random.Int64N(int64(time.Hour))) }
 	timers := make([]T, 1_000_000)
 	run(func() {

@@ -2,23 +2,18 @@ package deadline
 
 import (
 	"cmp"
-	"flag"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/ringloop/ringloop/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil { // The command line still overrides it.
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 type clock struct{ now time.Duration }
 
@@ -117,7 +112,7 @@ func TestSetAgreesWithASortedList(t *testing.T) {
 
 // S3, S10: a set that is large enough to be put right lazily.
 func TestLargeSetKeepsOrderAndStaysBoundedUnderChurn(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The run must replay.
+	random := rand.New(rand.NewPCG(1, 2))
 	c := new(clock)
 	s := NewSet(c)
 	type key struct{ at, order int }

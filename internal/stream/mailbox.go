@@ -21,7 +21,7 @@ type Mailbox struct {
 	mu        sync.Mutex
 	mail      *mail         // Nil unless a delivery is posted.
 	onWay     int           // Bytes accepted, and not yet written to the connection.
-	onLoop    int           // Bytes that the connection has queued.
+	onLoop    int           // Bytes that the connection has queued. Only the loop writes this and full.
 	full      bool          // The connection is unwritable.
 	room      chan struct{} // Closed when waiting senders should look again.
 	sendError error         // Why Send is refused from now on.
@@ -162,12 +162,13 @@ func (m *Mailbox) deliver() {
 
 // work goes through the mail from the given byte and call on.
 func (m *Mailbox) work(mail *mail, written, called int) {
+	calls := len(mail.calls) // By the time of the deferred call, the mail may be somebody else's.
 	defer func() {
-		if called < len(mail.calls) { // A call ran runtime.Goexit, and the rest are still owed.
+		if called < calls { // A call ran runtime.Goexit, and the rest are still owed.
 			m.work(mail, written, called)
 		}
 	}()
-	for called < len(mail.calls) {
+	for called < calls {
 		next := mail.calls[called]
 		m.write(mail.bytes[written:next.after])
 		written, called = next.after, called+1
@@ -190,8 +191,14 @@ func (m *Mailbox) write(p []byte) {
 	m.update(len(p))
 }
 
-// publish shows senders how much the connection has queued.
-func (m *Mailbox) publish() { m.update(0) }
+// publish shows senders how much the connection has queued. Until one of them has
+// sent something, they need only know when it is unwritable, which spares the
+// loop's own writes the lock.
+func (m *Mailbox) publish() {
+	if m.onLoop > 0 || m.full || m.c.is(unwritable) {
+		m.update(0)
+	}
+}
 
 func (m *Mailbox) update(arrived int) {
 	m.mu.Lock()

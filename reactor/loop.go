@@ -112,6 +112,7 @@ func (d driver) Wake() {
 func (d driver) BeginShutdown() {
 	d.l.table.Shutdown()
 	d.l.table.Flush()
+	d.l.streams.WatchTimeouts(d.Now())
 }
 
 func (d driver) Drained() bool { return d.l.table.Len() == 0 }

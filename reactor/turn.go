@@ -13,6 +13,7 @@ func (l *Loop) turn() (over bool) {
 	ran := !skipTasks && l.runTasks(budget) // Due timers, ordinary tasks, tail tasks.
 	l.flush()                               // Before any wait, so that no write is left behind.
 	l.mendSelector(ran)
+	l.streams.WatchTimeouts(l.now)
 	l.publish()
 	return l.checkShutdown()
 }

@@ -88,6 +88,7 @@ const (
 	opened     state = 1 << iota // Ready said yes.
 	flushing                     // A flush is certain to follow this callback.
 	fresh                        // The handler has yet to turn down the held input.
+	replaced                     // The handler, since OnData was last called.
 	unwritable                   // C8.
 
 	paused      // By PauseRead (C11).
@@ -174,7 +175,7 @@ func (c *Conn) flush() {
 		c.entry.Cancel(selector.Receive)
 	}
 	if c.extras != nil && c.watchdog != nil {
-		c.watchdog.schedule()
+		c.watchdog.stir()
 	}
 }
 

@@ -44,7 +44,7 @@ func (c *Conn) deliverHeld() {
 // much it used. The rest stays fresh unless the handler has turned it down.
 func (c *Conn) offer(in []byte) (used int) {
 	for !c.is(undeliverable) {
-		c.state &^= fresh
+		c.state &^= fresh | replaced
 		rest := in[used:]
 		if len(rest) == 0 || len(rest) < c.need {
 			break
@@ -55,11 +55,14 @@ func (c *Conn) offer(in []byte) (used int) {
 			c.Misused(fmt.Errorf("ringloop: OnData returned %d for %d bytes of input", n, len(rest)))
 			break
 		}
-		if used += n; n > 0 || c.is(undeliverable) {
-			c.state |= fresh
-		} else {
+		if n == 0 && !c.is(undeliverable) {
+			if !c.is(replaced) {
+				c.state &^= fresh // Even after a pause and a resume, or the loop would spin.
+			}
 			break
 		}
+		used += n
+		c.state |= fresh
 	}
 	return used
 }
@@ -118,6 +121,7 @@ func (c *Conn) Need(n int) {
 // Reset forgets what the old handler needed and turned down.
 func (c *Conn) Reset() {
 	c.need = 0
+	c.state |= replaced
 	c.reoffer()
 }
 

@@ -19,6 +19,8 @@ type Shared struct {
 	connections, queued     int
 	bytesRead, bytesWritten uint64
 
+	stirred []*watchdog // Each at most once.
+
 	vector     [selector.MaxVector][]byte // Scratch for one send.
 	plaintext  []byte                     // Scratch for TLS, made on first use.
 	handshakes handshakes

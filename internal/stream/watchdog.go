@@ -27,12 +27,15 @@ const (
 )
 
 // watchdog enforces the timeouts of C14 and C17 with one timer. Traffic only
-// moves time stamps: the timer finds out when it fires, and sets itself again.
+// sets flags, which become time stamps at the end of the turn. The timer finds out
+// when it fires, and sets itself again.
 type watchdog struct {
 	c        *Conn
 	timeouts Timeouts
 	timer    *timer.Timer
 	due      time.Duration
+
+	stirred, read, wrote bool // In this turn.
 
 	lastRead, lastWrite time.Duration
 	waiting             bool          // Output is stuck, or the close is.
@@ -62,29 +65,58 @@ func (c *Conn) watched() *watchdog {
 	return c.watchdog
 }
 
-func (w *watchdog) heard() { w.lastRead = w.c.shared.core.Now() }
+func (w *watchdog) heard() {
+	w.read = true
+	w.stir()
+}
 
 func (w *watchdog) spoke() {
-	w.lastWrite = w.c.shared.core.Now()
-	w.stalledSince = w.lastWrite
+	w.wrote = true
+	w.stir()
+}
+
+// stir has the watchdog look at its connection when the turn ends.
+func (w *watchdog) stir() {
+	if c := w.c; !w.stirred && !c.is(released) {
+		w.stirred = true
+		c.shared.stirred = append(c.shared.stirred, w)
+	}
+}
+
+// WatchTimeouts brings the timeouts up to date, with a reading of the clock that
+// follows the turn's callbacks. The loop calls it before it waits.
+func (s *Shared) WatchTimeouts(now time.Duration) {
+	for i, w := range s.stirred {
+		s.stirred[i], w.stirred = nil, false
+		w.stamp(now)
+		w.schedule(now)
+	}
+	s.stirred = s.stirred[:0]
+}
+
+func (w *watchdog) stamp(now time.Duration) {
+	if w.read {
+		w.lastRead = now
+	}
+	if w.wrote {
+		w.lastWrite, w.stalledSince = now, now
+	}
+	waiting := w.c.queued() > 0 || w.c.is(closing)
+	if waiting && !w.waiting {
+		w.stalledSince, w.sampledAt, w.unacknowledged = now, now, -1
+	}
+	w.read, w.wrote, w.waiting = false, false, waiting
 }
 
 // schedule makes sure that the timer fires by the earliest deadline.
-func (w *watchdog) schedule() {
+func (w *watchdog) schedule(now time.Duration) {
 	c := w.c
-	waiting := c.queued() > 0 || c.is(closing)
-	if waiting && !w.waiting {
-		now := c.shared.core.Now()
-		w.stalledSince, w.sampledAt, w.unacknowledged = now, now, -1
-	}
-	w.waiting = waiting
-
 	next := min(w.readDeadline(), w.idleDeadline(), w.stallDeadline(), w.nextSample())
 	if next >= w.due || c.entry.Closed() {
 		return
 	}
 	w.due = next
-	if d := next - c.shared.core.Now(); w.timer == nil {
+	if d := next - now; w.timer == nil {
 		w.timer = c.AfterFunc(d, w.fire)
 	} else {
 		w.timer.Reset(d)
@@ -97,7 +129,7 @@ func (w *watchdog) fire() {
 	if c.entry.Closed() {
 		return
 	}
-	w.waiting = w.waiting && (c.queued() > 0 || c.is(closing))
+	w.stamp(now)
 	if now >= min(w.nextSample(), w.stallDeadline()) && w.sample(now) {
 		c.entry.Close()
 		return
@@ -110,7 +142,7 @@ func (w *watchdog) fire() {
 	case now >= w.stallDeadline():
 		w.expire("peer took no output", w.stallLimit())
 	default:
-		w.schedule()
+		w.schedule(now)
 	}
 }
 

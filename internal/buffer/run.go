@@ -25,9 +25,7 @@ func (r *Run) Append(pool *Pool, p []byte) {
 		r.c = pool.get(len(p))
 	case len(p) > cap(old.bytes)-len(old.bytes):
 		// Room for as much again pays for the move.
-		r.c = pool.get(len(old.bytes) + max(len(p), len(old.bytes)))
-		r.c.bytes = append(r.c.bytes, old.bytes...)
-		pool.put(old)
+		r.move(pool, len(old.bytes)+max(len(p), len(old.bytes)))
 	}
 	r.c.bytes = append(r.c.bytes, p...)
 }
@@ -37,10 +35,21 @@ func (r *Run) Discard(pool *Pool, n int) {
 	if r.c == nil {
 		return
 	}
-	if r.c.bytes = r.c.bytes[n:]; len(r.c.bytes) == 0 {
+	r.c.bytes = r.c.bytes[n:]
+	switch left, size := len(r.c.bytes), len(r.c.store); {
+	case left == 0:
 		pool.put(r.c)
 		r.c = nil
+	case size > 1<<largest && left < size/16: // Or a stray byte could keep megabytes.
+		r.move(pool, left)
 	}
+}
+
+func (r *Run) move(pool *Pool, size int) {
+	old := r.c
+	r.c = pool.get(size)
+	r.c.bytes = append(r.c.bytes, old.bytes...)
+	pool.put(old)
 }
 
 // Release empties the run.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/deadline"
@@ -130,6 +131,12 @@ func (d *dialling) connected(fd int, peer selector.Address, err error) {
 		return
 	}
 	local, _ := d.loop.system.LocalAddress(fd) // It cannot fail on a socket that is open.
+	if local == peer && peer.IP.IsValid() {
+		// With nobody on a local port, the kernel may pick that very port for this end.
+		_ = d.loop.system.Close(fd)
+		d.failed(nil, os.NewSyscallError("connect", syscall.ECONNREFUSED))
+		return
+	}
 	c := &Conn{handler: d.handler, loop: d.loop, origin: d, ends: endsOf(local, peer, nil), peer: peer.IP}
 	d.conn = c
 	c.stream.Start(d.loop.streams, fd, c.ends.kind(), d.settings, events{c})

@@ -74,8 +74,9 @@ func (g *Group) Listen(network, addr string, h Handler, cfg ListenConfig) (*List
 
 // Serve is Listen on a socket that is listening already, such as one inherited
 // from an earlier process. It takes the socket and closes from, which must be a
-// [*net.TCPListener] or a [*net.UnixListener]. The socket is never shut down or
-// unlinked, since another process may share it.
+// [*net.TCPListener] or a [*net.UnixListener]. After an error, from is still the
+// caller's. The socket is never shut down or unlinked, since another process may
+// share it.
 //
 // Any goroutine may call it. ReusePort and Control come too late, and are errors.
 func (g *Group) Serve(from net.Listener, h Handler, cfg ListenConfig) (*Listener, error) {

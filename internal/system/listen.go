@@ -38,7 +38,9 @@ func Listen(network, address string, count int, reusePort bool, control Control)
 		ln, err := config.Listen(context.Background(), network, address)
 		fd := -1
 		if err == nil {
-			fd, err = take(ln)
+			if fd, err = take(ln); err != nil {
+				_ = ln.Close()
+			}
 		}
 		if err != nil {
 			for _, fd := range fds {
@@ -52,7 +54,8 @@ func Listen(network, address string, count int, reusePort bool, control Control)
 	return fds, bound, nil
 }
 
-// Adopt takes the socket of a TCP or Unix listener, and closes the listener.
+// Adopt takes the socket of a TCP or Unix listener, and closes the listener if
+// that works.
 func Adopt(ln net.Listener) (fd int, err error) {
 	if fd, err = take(ln); err == nil && ln.Addr().Network() == "tcp" {
 		_ = TuneTCP(fd) // Multipath TCP, the default of package net, refuses some of it on older kernels.
@@ -61,7 +64,6 @@ func Adopt(ln net.Listener) (fd int, err error) {
 }
 
 func take(ln net.Listener) (fd int, err error) {
-	defer func() { _ = ln.Close() }()
 	socket, ok := ln.(syscall.Conn)
 	if network := ln.Addr().Network(); !ok || network != "tcp" && network != "unix" {
 		return 0, fmt.Errorf("%T on %s has no stream socket of its own: %w", ln, network, errors.ErrUnsupported)
@@ -73,12 +75,13 @@ func take(ln net.Listener) (fd int, err error) {
 	if fd, err = Duplicate(raw); err != nil {
 		return 0, err
 	}
-	if ln, ok := ln.(*net.UnixListener); ok {
-		ln.SetUnlinkOnClose(false)
-	}
 	if err := unix.SetNonblock(fd, true); err != nil { // File().Fd() may have undone it.
 		return 0, errors.Join(os.NewSyscallError("fcntl", err), unix.Close(fd))
 	}
+	if ln, ok := ln.(*net.UnixListener); ok {
+		ln.SetUnlinkOnClose(false)
+	}
+	_ = ln.Close() // Only its own descriptor.
 	return fd, nil
 }
 

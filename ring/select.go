@@ -28,9 +28,6 @@ func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 	// as they are submitted, so that many are safe to ask for.
 	want := min(s.sends, batch)
 	s.sends = 0
-	if want == 0 && s.ring.Backlogged() {
-		want = 1
-	}
 	if want > 0 || timeout == 0 {
 		if err := s.enter(want, 0); err != nil {
 			return 0, err

@@ -9,7 +9,6 @@ package uring
 const (
 	setupCQSize       = 1 << 3
 	setupSubmitAll    = 1 << 7
-	setupTaskrunFlag  = 1 << 9
 	setupSingleIssuer = 1 << 12
 	setupDeferTaskrun = 1 << 13
 )
@@ -44,12 +43,6 @@ const (
 const (
 	offRings = 0
 	offSQEs  = 0x10000000
-)
-
-// Flags that the kernel raises in the submission ring.
-const (
-	sqCQOverflow = 1 << 1
-	sqTaskrun    = 1 << 2
 )
 
 // Opcodes.

@@ -1,8 +1,8 @@
 package uring
 
 import (
-	"time"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -66,7 +66,3 @@ func (r *Ring) Reap() CQE {
 	r.reaped++
 	return cqe
 }
-
-// Backlogged reports whether the kernel holds results that only another Enter
-// will post: deferred work, or CQEs that overflowed the queue.
-func (r *Ring) Backlogged() bool { return r.sqFlags.Load()&(sqTaskrun|sqCQOverflow) != 0 }

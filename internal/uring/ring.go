@@ -20,8 +20,8 @@ type Ring struct {
 	reaped   uint32 // The completion head, ahead of the kernel's copy until Enter.
 	posted   uint32 // The kernel's completion tail, as of the last Enter.
 
-	sqHead, sqTail, sqFlags *atomic.Uint32
-	cqHead, cqTail          *atomic.Uint32
+	sqHead, sqTail *atomic.Uint32
+	cqHead, cqTail *atomic.Uint32
 
 	fd         int
 	enterFD    uintptr // The descriptor, or its registered index.
@@ -38,7 +38,7 @@ type Ring struct {
 func New(submissions, completions int) (*Ring, error) {
 	p := params{
 		cqEntries: uint32(completions),
-		flags:     setupSingleIssuer | setupDeferTaskrun | setupTaskrunFlag | setupSubmitAll | setupCQSize,
+		flags:     setupSingleIssuer | setupDeferTaskrun | setupSubmitAll | setupCQSize,
 	}
 	fd, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, uintptr(submissions), uintptr(unsafe.Pointer(&p)), 0)
 	if errno != 0 {
@@ -77,7 +77,6 @@ func (r *Ring) mapQueues(p *params) error {
 	r.cqes = unsafe.Slice(at[CQE](rings, p.cqOff.cqes), p.cqEntries)
 	r.sqHead = at[atomic.Uint32](rings, p.sqOff.head)
 	r.sqTail = at[atomic.Uint32](rings, p.sqOff.tail)
-	r.sqFlags = at[atomic.Uint32](rings, p.sqOff.flags)
 	r.cqHead = at[atomic.Uint32](rings, p.cqOff.head)
 	r.cqTail = at[atomic.Uint32](rings, p.cqOff.tail)
 

@@ -32,6 +32,7 @@ func SubmitContext[T any](ctx context.Context, on Executor, fn func() (T, error)
 		return Failed[T](on, ErrNilTask)
 	}
 	f := newFuture[T](on)
+	f.submitted = true
 	if err := f.core.Submit(ctx, &call[T]{f, fn}); err != nil {
 		f.fail(err)
 	}

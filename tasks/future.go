@@ -17,6 +17,7 @@ import (
 type Future[T any] struct {
 	core        *executor.Core
 	appointment *executor.Appointment // Of a scheduled task.
+	submitted   bool                  // The task was queued to run at once.
 
 	completed atomic.Bool // Publishes value and err.
 	value     T
@@ -81,6 +82,11 @@ func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
 	}
 	if f.core.WouldDeadlock() {
 		return value, ErrDeadlock
+	}
+	if f.submitted {
+		if f.core.Spin(f.IsDone); f.IsDone() {
+			return f.value, f.err
+		}
 	}
 	select {
 	case <-f.Done():

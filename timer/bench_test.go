@@ -13,7 +13,6 @@ import (
 	"github.com/ringloop/ringloop/reactor"
 )
 
-
 // BenchmarkLateness measures how late a 250 µs timer fires in an idle process.
 func BenchmarkLateness(b *testing.B) {
 	const delay = 250 * time.Microsecond

@@ -1,0 +1,136 @@
+package netconn
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/ringloop/ringloop/reactor"
+)
+
+// closeWait bounds how long Close waits for the kernel to take the last output.
+const closeWait = time.Second
+
+// Conn is a [net.Conn] whose I/O a loop does. Its errors are those of package net:
+// [io.EOF], or a [*net.OpError] around [net.ErrClosed], [os.ErrDeadlineExceeded] or
+// the cause that ended the connection.
+//
+// Any number of goroutines may use a Conn at once. It must be closed: its loop
+// keeps it from the garbage collector.
+type Conn struct {
+	// These are set before any goroutine has the Conn, and never change.
+	options
+	inner  *reactor.Conn // Off its loop, only for Loop and the addresses.
+	handle reactor.Handle
+
+	writer sync.Mutex // Held for the whole of a Write, so that two never interleave.
+
+	mu     sync.Mutex
+	closed bool
+	cause  error // Why the connection has ended, once it has.
+
+	input        *bytes.Buffer // Nil when empty. At readAhead, the loop pauses.
+	paused       bool
+	inputEnd     error // What Read returns once input is empty.
+	readable     sync.Cond
+	readers      int // Waiting for readable.
+	readDeadline deadline
+
+	wrote         bool // Close may have output to wait for.
+	writeClosed   bool
+	stopWaiting   context.CancelFunc // Set while a Write waits for room.
+	writeDeadline deadline
+	flushed       chan struct{} // Made by a Close that waits.
+}
+
+// options is what a Conn needs to know of its listener or dial.
+type options struct {
+	network string
+	piece   int // The most that one send takes.
+}
+
+// adapt checks cfg, and changes it to suit connections that goroutines read.
+func adapt(g *reactor.Group, network string, cfg *reactor.ConnConfig) (options, error) {
+	switch {
+	case g == nil:
+		return options{}, fmt.Errorf("%w: the Group is nil", reactor.ErrConfig)
+	case cfg.WhenUnwritable == reactor.PauseReading:
+		return options{}, fmt.Errorf("%w: WhenUnwritable is PauseReading, but Read must not depend on Write", reactor.ErrConfig)
+	}
+	cfg.WhenUnwritable = cmp.Or(cfg.WhenUnwritable, reactor.KeepReading)
+	return options{network, min(maxPiece, cmp.Or(cfg.MaxOutput, maxPiece))}, nil
+}
+
+func newConn(o options) *Conn {
+	c := &Conn{options: o}
+	c.readable.L = &c.mu
+	return c
+}
+
+// LocalAddr returns a [*net.TCPAddr] or a [*net.UnixAddr], which may be shared and
+// must not be changed.
+func (c *Conn) LocalAddr() net.Addr { return c.inner.LocalAddr() }
+
+// RemoteAddr is LocalAddr for the peer.
+func (c *Conn) RemoteAddr() net.Addr { return c.inner.RemoteAddr() }
+
+// Close fails any Read or Write that is waiting, and ends the connection once all
+// that Write accepted has been sent. The loop gives up only on a peer that takes
+// nothing for [reactor.ConnConfig.CloseTimeout].
+//
+// So that a program may exit next, Close waits for that output to reach the kernel,
+// for a second at most. It does not wait on the connection's loop, beyond the write
+// deadline, or when it cuts a Write short.
+func (c *Conn) Close() error {
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return c.opError("close", net.ErrClosed)
+	}
+	patience := c.writeDeadline.within(closeWait)
+	if patience > 0 && c.wrote && c.cause == nil && c.stopWaiting == nil && !c.onLoop() {
+		c.flushed = make(chan struct{}, 1)
+	}
+	c.closed = true
+	c.dropInput()
+	c.readDeadline.stop()
+	c.writeDeadline.stop()
+	c.wakeReaders()
+	c.wakeWriter()
+	c.mu.Unlock()
+
+	// The handle refuses only a connection that is closing already.
+	if c.flushed == nil {
+		_ = c.handle.Close()
+		return nil
+	}
+	_ = c.handle.Do(func(inner *reactor.Conn) {
+		inner.Sent().OnComplete(func(struct{}, error) { c.wakeCloser() })
+		_ = inner.Close()
+	})
+	select {
+	case <-c.flushed:
+	case <-time.After(patience):
+	}
+	return nil
+}
+
+// wakeCloser ends the wait in Close, if there is one. Call it on the loop.
+func (c *Conn) wakeCloser() {
+	select {
+	case c.flushed <- struct{}{}:
+		handOff(c.inner.Loop())
+	default:
+	}
+}
+
+// onLoop costs a system call, so it is asked only ahead of a wait.
+func (c *Conn) onLoop() bool { return c.inner.Loop().InLoop() }
+
+func (c *Conn) opError(op string, err error) error {
+	return &net.OpError{Op: op, Net: c.network, Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
+}

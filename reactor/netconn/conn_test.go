@@ -1,0 +1,273 @@
+package netconn_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/net/nettest"
+
+	"github.com/ringloop/ringloop/internal/testkit"
+	"github.com/ringloop/ringloop/internal/testkit/backends"
+	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/reactor/netconn"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+func TestConnPassesNettest(t *testing.T) {
+	backends.Each(t, func(t *testing.T, b reactor.Backend) {
+		g := backends.Group(t, reactor.Config{Backend: b, Loops: 2})
+		for network, addr := range map[string]string{"tcp": loopback, "unix": filepath.Join(t.TempDir(), "s")} {
+			t.Run(network, func(t *testing.T) {
+				t.Parallel()
+				ln, err := netconn.Listen(g, network, addr, reactor.ListenConfig{})
+				require.NoError(t, err)
+				closeLater(t, ln)
+				nettest.TestConn(t, func() (c1, c2 net.Conn, stop func(), err error) {
+					if c1, err = (&netconn.Dialer{Group: g}).DialContext(t.Context(), network, ln.Addr().String()); err == nil {
+						c2, err = ln.Accept()
+					}
+					return c1, c2, func() { _, _ = c1.Close(), c2.Close() }, err
+				})
+			})
+		}
+	})
+}
+
+func TestErrorsAreShapedLikeThoseOfNet(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		assert.Equal(t, peer.LocalAddr().String(), c.RemoteAddr().String())
+		assert.Equal(t, peer.RemoteAddr().String(), c.LocalAddr().String())
+
+		require.NoError(t, c.SetDeadline(time.Unix(1, 0)))
+		err := readByte(c)
+		assert.EqualError(t, err, "read tcp "+c.LocalAddr().String()+"->"+c.RemoteAddr().String()+": i/o timeout")
+		assert.True(t, os.IsTimeout(err))
+		assertOpError(t, errorOf(c.Write([]byte("x"))), "write", os.ErrDeadlineExceeded)
+		require.NoError(t, c.SetDeadline(time.Time{}))
+		assert.NoError(t, errorOf(c.Read(nil)))
+
+		require.NoError(t, c.Close())
+		assertOpError(t, readByte(c), "read", net.ErrClosed)
+		assertOpError(t, errorOf(c.Write(nil)), "write", net.ErrClosed)
+		assertOpError(t, c.SetDeadline(time.Time{}), "set", net.ErrClosed)
+		assertOpError(t, c.CloseWrite(), "close", net.ErrClosed)
+		assertOpError(t, c.Close(), "close", net.ErrClosed)
+	})
+}
+
+// C13, C15
+func TestEachDirectionEndsByItself(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		for _, peerFirst := range []bool{false, true} {
+			c, peer := pair(t, g, reactor.ConnConfig{})
+			var first, second interface {
+				net.Conn
+				CloseWrite() error
+			} = c, peer
+			if peerFirst {
+				first, second = second, first
+			}
+			sent := start(func() error { return errors.Join(errorOf(first.Write(plenty[:1<<20])), first.CloseWrite()) })
+			requireStream(t, second, plenty[:1<<20])
+			require.NoError(t, testkit.Receive(t, sent))
+			assertOpError(t, errorOf(first.Write([]byte("x"))), "write", syscall.EPIPE)
+
+			sent = start(func() error { return errors.Join(errorOf(second.Write(plenty[:2<<20])), second.CloseWrite()) })
+			requireStream(t, first, plenty[:2<<20])
+			require.NoError(t, testkit.Receive(t, sent))
+			assert.Same(t, io.EOF, readByte(c))
+			assert.NoError(t, c.Close())
+		}
+	})
+}
+
+func requireStream(t *testing.T, from io.Reader, want []byte) {
+	t.Helper()
+	got := bytes.NewBuffer(make([]byte, 0, len(want)+bytes.MinRead))
+	require.NoError(t, errorOf(got.ReadFrom(from)))
+	require.Equal(t, len(want), got.Len())
+	require.True(t, bytes.Equal(want, got.Bytes()), "the stream was changed")
+}
+
+// C11
+func TestUnreadInputIsBoundedAndLosesNothing(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		sent := fill(t, peer)
+		assert.Less(t, g.Stats().BytesRead, uint64(8<<20))
+		require.NoError(t, peer.Close())
+		requireStream(t, c, sent)
+	})
+}
+
+// C12, C14
+func TestCloseLosesNothingThatWriteAccepted(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		accepted := fill(t, c)
+		assert.LessOrEqual(t, g.Stats().QueuedOutput, (64+128)<<10)
+		require.NoError(t, errorOf(peer.Write(plenty[:200<<10]))) // Unread input must not cause a reset.
+		require.NoError(t, c.SetWriteDeadline(time.Now().Add(10*time.Millisecond)))
+		require.NoError(t, c.Close())
+		requireStream(t, peer, accepted)
+	})
+}
+
+func TestOutputIsWithTheKernelWhenCloseReturns(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		release, stuck := make(chan struct{}), make(chan struct{})
+		defer close(stuck)
+		require.NoError(t, g.Execute(func() { <-release }))
+		require.NoError(t, errorOf(c.Write([]byte("last words"))))
+		time.AfterFunc(10*time.Millisecond, func() { close(release) })
+		require.NoError(t, c.Close())
+
+		select {
+		case <-release:
+		default:
+			t.Error("Close returned before the loop could send")
+		}
+		require.NoError(t, g.Execute(func() { <-stuck })) // As if the process had exited.
+		got := make([]byte, len("last words"))
+		require.NoError(t, errorOf(io.ReadFull(peer, got)))
+		assert.Equal(t, "last words", string(got))
+	})
+}
+
+func TestWaitingWriteIsEndedWithTheCause(t *testing.T) {
+	for name, tc := range map[string]struct {
+		end  func(c *netconn.Conn, peer *net.TCPConn) error
+		want []error // Any one of them.
+	}{
+		"Close":      {func(c *netconn.Conn, _ *net.TCPConn) error { return c.Close() }, []error{net.ErrClosed}},
+		"CloseWrite": {func(c *netconn.Conn, _ *net.TCPConn) error { return c.CloseWrite() }, []error{syscall.EPIPE}},
+		"reset":      {func(_ *netconn.Conn, peer *net.TCPConn) error { return peer.Close() }, []error{syscall.ECONNRESET, syscall.EPIPE}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachGroup(t, func(t *testing.T, g *reactor.Group) {
+				c, peer := pair(t, g, reactor.ConnConfig{})
+				wrote := start(func() error { return errorOf(c.Write(plenty)) })
+				require.NoError(t, readByte(peer))
+				require.NoError(t, tc.end(c, peer))
+				err := testkit.Receive(t, wrote)
+				assert.True(t, errors.Is(err, tc.want[0]) || errors.Is(err, tc.want[len(tc.want)-1]), "got %v", err)
+				_ = peer.Close() // Or closing c would wait for it.
+			})
+		})
+	}
+}
+
+func TestInputComesAheadOfAReset(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		require.NoError(t, errorOf(peer.Write([]byte("sorry"))))
+		require.NoError(t, readByte(c))
+		require.NoError(t, errors.Join(peer.SetLinger(0), peer.Close()))
+		testkit.Eventually(t, "a write fails", func() bool { return errorOf(c.Write(nil)) != nil })
+
+		got, err := io.ReadAll(c)
+		assert.Equal(t, "orry", string(got))
+		assertOpError(t, err, "read", syscall.ECONNRESET)
+		assert.NotErrorIs(t, errorOf(c.Write([]byte("x"))), net.ErrClosed, "that would say that Close was called")
+		assert.NoError(t, c.Close())
+	})
+}
+
+// The writes are far larger than MaxOutput, so each goes in many pieces (C10).
+func TestConcurrentWritesDoNotInterleave(t *testing.T) {
+	const writers, size = 8, 256 << 10
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{MaxOutput: 4 << 10})
+		var all sync.WaitGroup
+		defer all.Wait()
+		for i := range byte(writers) {
+			all.Go(func() { assert.NoError(t, errorOf(c.Write(bytes.Repeat([]byte{i}, size)))) })
+		}
+		block := make([]byte, size)
+		for range writers {
+			require.NoError(t, errorOf(io.ReadFull(peer, block)))
+			assert.Equal(t, size, bytes.Count(block, block[:1]))
+		}
+	})
+}
+
+// C9 would stop reading here, which two ends of a net.Conn do not expect.
+func TestReadGoesOnWhileWriteIsStuck(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		fill(t, c)
+		require.NoError(t, errorOf(peer.Write([]byte("x"))))
+		assert.NoError(t, readByte(c))
+		require.NoError(t, peer.Close())
+	})
+}
+
+// F7
+func TestCallsOnTheLoopRefuseToWait(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		ln := listen(t, g, reactor.ConnConfig{})
+		peer := dialNet(t, ln.Addr())
+		c := accept(t, ln)
+		var read, write, accepted, dialled error
+		n, err := tasks.Submit(g, func() (n int, _ error) {
+			read = readByte(c)
+			n, write = c.Write(plenty)
+			_, accepted = ln.Accept()
+			_, dialled = (&netconn.Dialer{Group: g}).DialContext(t.Context(), "tcp", ln.Addr().String())
+			return n, errors.Join(c.Close(), ln.Close())
+		}).Wait(t.Context())
+		require.NoError(t, err)
+		for op, err := range map[string]error{"read": read, "write": write, "accept": accepted, "dial": dialled} {
+			assertOpError(t, err, op, tasks.ErrDeadlock)
+		}
+		assert.Positive(t, n)
+		requireStream(t, peer, plenty[:n])
+	})
+}
+
+// C18
+func TestGroupShutdownEndsReadsAndLetsWritesFinish(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		ln := listen(t, g, reactor.ConnConfig{})
+		peer := dialNet(t, ln.Addr())
+		c := accept(t, ln)
+		accepted := start(func() error { return errorOf(ln.Accept()) })
+		read := start(func() error { return readByte(c) })
+
+		ended := g.Shutdown(0, time.Hour)
+		assertOpError(t, testkit.Receive(t, accepted), "accept", net.ErrClosed)
+		assertOpError(t, testkit.Receive(t, read), "read", tasks.ErrShutdown)
+		require.NoError(t, errorOf(c.Write([]byte("goodbye"))))
+		require.NoError(t, c.Close())
+		requireStream(t, peer, []byte("goodbye"))
+		require.NoError(t, peer.Close())
+		testkit.Receive(t, ended.Done())
+
+		assertOpError(t, errorOf(netconn.Listen(g, "tcp", loopback, reactor.ListenConfig{})), "listen", tasks.ErrShutdown)
+		assertOpError(t, errorOf((&netconn.Dialer{Group: g}).DialContext(t.Context(), "tcp", ln.Addr().String())), "dial", tasks.ErrShutdown)
+	})
+}
+
+// G8
+func TestShutdownTimeoutReleasesAWaitingWrite(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		wrote := start(func() error { return errorOf(c.Write(plenty)) })
+		require.NoError(t, readByte(peer))
+		g.Shutdown(0, 0)
+		assertOpError(t, testkit.Receive(t, wrote), "write", tasks.ErrShutdown)
+		assert.NoError(t, c.Close())
+	})
+}

@@ -1,0 +1,67 @@
+package netconn
+
+import (
+	"cmp"
+	"io"
+
+	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// handler is the face that a Conn shows to its loop.
+type handler struct {
+	reactor.BaseHandler
+	*Conn
+}
+
+func (h handler) OnOpen(inner *reactor.Conn) { h.inner, h.handle = inner, inner.Handle() }
+
+func (h handler) OnData(_ *reactor.Conn, in []byte) (used int) {
+	h.mu.Lock()
+	defer h.tellReaders()
+	if h.closed || h.inputEnd != nil {
+		return len(in)
+	}
+	return h.putInput(in)
+}
+
+func (h handler) OnEOF(*reactor.Conn, []byte) { h.endInput(io.EOF) }
+
+// OnShutdown leaves closing to the Conn's owner, who may still have an answer to
+// write, and will hear of the shutdown from Read.
+func (h handler) OnShutdown(*reactor.Conn) { h.endInput(tasks.ErrShutdown) }
+
+func (h handler) OnClose(_ *reactor.Conn, err error) {
+	h.mu.Lock()
+	defer h.tellReaders()
+	h.cause = cmp.Or(err, errBrokenPipe)
+	h.inputEnd = cmp.Or(h.inputEnd, h.cause)
+	h.wakeCloser()
+	if h.wakeWriter() {
+		handOff(h.inner.Loop())
+	}
+}
+
+func (h handler) endInput(err error) {
+	h.mu.Lock()
+	defer h.tellReaders()
+	h.inputEnd = cmp.Or(h.inputEnd, err)
+}
+
+// tellReaders releases the lock, and lets the waiting readers look again.
+func (h handler) tellReaders() {
+	woke := h.wakeReaders()
+	h.mu.Unlock()
+	if woke {
+		handOff(h.inner.Loop())
+	}
+}
+
+// handOff has l yield before it next blocks, or the goroutines that it has just
+// woken would sit behind its wait. A loop does that after any task, so it is
+// enough that there is one. Call it on l.
+func handOff(l *reactor.Loop) {
+	if l.Pending() == 0 {
+		_ = l.ExecuteLazy(func() {}) // A loop that refuses is not going to block.
+	}
+}

@@ -1,0 +1,165 @@
+package netconn
+
+import (
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// backlog is how many connections wait for Accept before accepting pauses. Those
+// that are on their way to a loop by then still join them.
+const backlog = 128
+
+// Listener is a [net.Listener] whose connections a Group's loops serve. Any number
+// of goroutines may use it at once.
+type Listener struct {
+	group *reactor.Group
+	inner *reactor.Listener
+	options
+
+	mu      sync.Mutex
+	changed sync.Cond
+	waiting []*Conn
+	paused  bool
+	closed  bool  // Close was called.
+	end     error // Why Accept fails from now on.
+}
+
+// Listen is [net.Listen] on the loops of g, for "tcp", "tcp4", "tcp6" or "unix".
+// All of cfg applies, except that connections always read on while unwritable.
+//
+// Any goroutine may call it.
+func Listen(g *reactor.Group, network, addr string, cfg reactor.ListenConfig) (*Listener, error) {
+	return listen(g, network, &cfg, func(h reactor.Handler) (*reactor.Listener, error) {
+		return g.Listen(network, addr, h, cfg)
+	})
+}
+
+// Adopt is Listen on a socket that is listening already, such as one inherited from
+// an earlier process. It takes the socket and closes from, as [reactor.Group.Serve] does.
+//
+// Any goroutine may call it.
+func Adopt(g *reactor.Group, from net.Listener, cfg reactor.ListenConfig) (*Listener, error) {
+	var network string
+	if from != nil { // Which Serve refuses.
+		network = from.Addr().Network()
+	}
+	return listen(g, network, &cfg, func(h reactor.Handler) (*reactor.Listener, error) {
+		return g.Serve(from, h, cfg)
+	})
+}
+
+func listen(g *reactor.Group, network string, cfg *reactor.ListenConfig, start func(reactor.Handler) (*reactor.Listener, error)) (*Listener, error) {
+	ln := &Listener{group: g}
+	ln.changed.L = &ln.mu
+	var err error
+	if ln.options, err = adapt(g, network, &cfg.ConnConfig); err == nil {
+		ln.mu.Lock() // A connection may arrive before start returns.
+		ln.inner, err = start(greeter{ln: ln})
+		ln.mu.Unlock()
+	}
+	if err != nil {
+		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
+	}
+	ln.inner.Closed().OnComplete(func(_ struct{}, fault error) { ln.stop(fault) })
+	return ln, nil
+}
+
+// Addr returns the address listened on, which is shared and must not be changed.
+func (ln *Listener) Addr() net.Addr { return ln.inner.Addr() }
+
+// Accept waits for the next connection, which is a [*Conn]. Once the listener is
+// closed, by Close or by its Group's shutdown, the error wraps [net.ErrClosed].
+func (ln *Listener) Accept() (net.Conn, error) {
+	ln.mu.Lock()
+	defer ln.mu.Unlock()
+	for len(ln.waiting) == 0 {
+		switch {
+		case ln.end != nil:
+			return nil, ln.opError("accept", ln.end)
+		case ln.group.InLoop():
+			return nil, ln.opError("accept", tasks.ErrDeadlock)
+		}
+		ln.changed.Wait()
+	}
+	c := ln.waiting[0]
+	ln.waiting[0], ln.waiting = nil, ln.waiting[1:]
+	if ln.paused && len(ln.waiting) <= backlog/2 {
+		ln.paused = false
+		ln.inner.Resume()
+	}
+	return c, nil
+}
+
+// Close fails any Accept that is waiting, resets the connections that Accept has
+// not returned, and leaves the others open. Except on a loop, it waits until the
+// port or socket file is free.
+func (ln *Listener) Close() error {
+	ln.mu.Lock()
+	again := ln.closed
+	ln.closed = true
+	ln.mu.Unlock()
+	ln.stop(nil)
+	err := ln.inner.Close()
+	if again {
+		err = net.ErrClosed
+	}
+	if err != nil {
+		return ln.opError("close", err)
+	}
+	return nil
+}
+
+// stop ends Accept, for a fault that may be nil.
+func (ln *Listener) stop(fault error) {
+	ln.mu.Lock()
+	defer ln.mu.Unlock()
+	if ln.end != nil {
+		return
+	}
+	if ln.end = net.ErrClosed; fault != nil {
+		ln.end = fmt.Errorf("%w: %w", net.ErrClosed, fault)
+	}
+	for _, c := range ln.waiting {
+		_ = c.handle.Do(turnAway) // It fails only if the connection has ended already.
+	}
+	ln.waiting = nil
+	ln.changed.Broadcast()
+}
+
+// turnAway does what the kernel does to the backlog of a closed listener.
+func turnAway(inner *reactor.Conn) { inner.Abort(net.ErrClosed) }
+
+func (ln *Listener) opError(op string, err error) error {
+	return &net.OpError{Op: op, Net: ln.network, Addr: ln.Addr(), Err: err}
+}
+
+// greeter makes a Conn of each new connection, and queues it for Accept.
+type greeter struct {
+	reactor.BaseHandler
+	ln *Listener
+}
+
+func (g greeter) OnOpen(inner *reactor.Conn) {
+	ln := g.ln
+	h := handler{Conn: newConn(ln.options)}
+	h.OnOpen(inner)
+	inner.SetHandler(h)
+
+	ln.mu.Lock()
+	defer ln.mu.Unlock()
+	if ln.end != nil {
+		turnAway(inner)
+		return
+	}
+	ln.waiting = append(ln.waiting, h.Conn)
+	if !ln.paused && len(ln.waiting) >= backlog {
+		ln.paused = true
+		ln.inner.Pause()
+	}
+	ln.changed.Signal()
+	handOff(inner.Loop())
+}

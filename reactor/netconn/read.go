@@ -1,0 +1,92 @@
+package netconn
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// readAhead is how much input waits for Read before the loop stops delivering it.
+const readAhead = 128 << 10
+
+var spareInput = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Read waits for input, and copies some to p, which it does not keep. What was
+// received is returned ahead of [io.EOF] or of the error that ended the connection.
+func (c *Conn) Read(p []byte) (int, error) {
+	c.mu.Lock()
+	n, err := c.read(p)
+	c.mu.Unlock()
+	if err != nil && err != io.EOF { //nolint:errorlint // Only the peer's orderly end goes unwrapped.
+		err = c.opError("read", err)
+	}
+	return n, err
+}
+
+func (c *Conn) read(p []byte) (int, error) {
+	for {
+		switch {
+		case c.closed:
+			return 0, net.ErrClosed
+		case len(p) == 0:
+			return 0, nil
+		case c.readDeadline.passed:
+			return 0, os.ErrDeadlineExceeded
+		case c.input != nil:
+			return c.takeInput(p), nil
+		case c.inputEnd != nil:
+			return 0, c.inputEnd
+		case c.onLoop():
+			return 0, tasks.ErrDeadlock
+		}
+		c.readers++
+		c.readable.Wait()
+		c.readers--
+	}
+}
+
+func (c *Conn) takeInput(p []byte) int {
+	n := copy(p, c.input.Next(len(p)))
+	left := c.input.Len()
+	if left == 0 {
+		c.dropInput()
+	}
+	if c.paused && left <= readAhead/2 {
+		c.paused = false
+		_ = c.handle.Do((*reactor.Conn).ResumeRead) // If it has ended, OnClose tells why.
+	}
+	return n
+}
+
+// putInput keeps as much of in as there is room for.
+func (c *Conn) putInput(in []byte) (used int) {
+	if c.input == nil {
+		c.input = spareInput.Get().(*bytes.Buffer)
+	}
+	used = min(len(in), readAhead-c.input.Len())
+	c.input.Write(in[:used])
+	if used < len(in) {
+		c.paused = true
+		c.inner.PauseRead()
+	}
+	return used
+}
+
+func (c *Conn) dropInput() {
+	if c.input != nil {
+		c.input.Reset()
+		spareInput.Put(c.input)
+		c.input = nil
+	}
+}
+
+// wakeReaders reports whether there were any.
+func (c *Conn) wakeReaders() bool {
+	c.readable.Broadcast()
+	return c.readers > 0
+}

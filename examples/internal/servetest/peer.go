@@ -64,16 +64,23 @@ func (p Peer) Expect(want string) {
 	for n := 0; n < len(want); {
 		more, err := p.Read(got[n:])
 		end := n + more
-		require.True(p.t, string(got[n:end]) == want[n:end], "at byte %d: got %.200q, want %.200q", n, got[n:end], want[n:])
-		require.NoError(p.t, err, "at byte %d: want %.200q", end, want[end:])
+		if err != nil || string(got[n:end]) != want[n:end] {
+			p.t.Fatalf("at byte %d: got %.200q and error %v, want %.200q", n, got[n:end], err, want[n:])
+		}
 		n = end
 	}
+}
+
+// Rest returns all that comes before an orderly end of the stream.
+func (p Peer) Rest() string {
+	p.t.Helper()
+	rest, err := io.ReadAll(p)
+	require.NoError(p.t, err)
+	return string(rest)
 }
 
 // ExpectEOF requires an orderly end of the stream, with nothing before it.
 func (p Peer) ExpectEOF() {
 	p.t.Helper()
-	rest, err := io.ReadAll(p)
-	require.NoError(p.t, err)
-	require.Empty(p.t, string(rest))
+	require.Empty(p.t, p.Rest())
 }

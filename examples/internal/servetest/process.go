@@ -4,7 +4,6 @@ package servetest
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,12 +100,4 @@ func (p *Process) Wait(t testing.TB) {
 	go func() { exited <- p.cmd.Wait() }()
 	err := testkit.Receive(t, exited)
 	require.NoError(t, err, p.Log(t))
-}
-
-// Proc returns the process's file of that name under /proc.
-func (p *Process) Proc(t testing.TB, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, name))
-	require.NoError(t, err)
-	return string(text)
 }

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/ringloop/ringloop/reactor"
+)
+
+// server is the listener's handler, which all loops share.
+type server struct {
+	reactor.BaseHandler
+	store  *store
+	broker *broker
+}
+
+// newServer returns a server whose expired keys are freed on sweeper.
+func newServer(sweeper *reactor.Loop, maxMemory int) *server {
+	return &server{store: newStore(sweeper, maxMemory), broker: newBroker()}
+}
+
+func (s *server) OnOpen(c *reactor.Conn) {
+	c.SetHandler(&client{server: s, parser: newParser(), reply: replier{conn: c}})
+}
+
+// client is the handler of one connection, and belongs to its loop.
+type client struct {
+	*server
+	parser     parser
+	reply      replier
+	subscriber *subscriber // Nil until the first SUBSCRIBE.
+}
+
+// OnData answers one request. The connection calls it again for the rest of a
+// pipeline, and holds off while the client is behind with its replies.
+func (cl *client) OnData(c *reactor.Conn, in []byte) int {
+	used, err := cl.parser.parse(in)
+	cl.catchUp()
+	switch args := cl.parser.args; {
+	case err != nil:
+		cl.reply.failure("ERR Protocol error: " + err.Error())
+		_ = cl.hangUp(nil)
+	case used > 0 && len(args) > 0:
+		cl.execute(args[0], args[1:])
+	}
+	cl.parser.release()
+	return used
+}
+
+func (cl *client) OnEOF(c *reactor.Conn, rest []byte) {
+	cl.leave()
+	cl.BaseHandler.OnEOF(c, rest)
+}
+
+func (cl *client) OnShutdown(c *reactor.Conn) {
+	cl.leave()
+	cl.BaseHandler.OnShutdown(c)
+}
+
+func (cl *client) OnClose(c *reactor.Conn, err error) {
+	cl.leave()
+	if errors.Is(err, reactor.ErrOutputFull) || errors.Is(err, os.ErrDeadlineExceeded) {
+		slog.Warn("dropped a client that does not keep up", "addr", c.RemoteAddr(), "cause", err)
+	}
+}
+
+// catchUp keeps a reply from overtaking a message that was published before it.
+func (cl *client) catchUp() {
+	if cl.subscriber != nil {
+		cl.subscriber.deliver(cl.reply.conn)
+	}
+}
+
+// leave ends the subscriptions, and sends the messages that are owed.
+func (cl *client) leave() {
+	if cl.subscriber != nil {
+		cl.broker.remove(cl.subscriber)
+		cl.catchUp()
+	}
+}

@@ -1,0 +1,224 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/ringloop/ringloop/reactor"
+)
+
+// refusal is an error reply, word for word as Redis gives it.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+const (
+	errSyntax     refusal = "ERR syntax error"
+	errNotInteger refusal = "ERR value is not an integer or out of range"
+	errOverflow   refusal = "ERR increment or decrement would overflow"
+	errNoMemory   refusal = "OOM command not allowed when used memory > 'maxmemory'."
+	errChannels   refusal = "ERR too many subscriptions"
+)
+
+func refusef(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
+
+// command either writes a reply or returns a refusal. Its arguments are only lent.
+type command struct {
+	name             string
+	minArgs, maxArgs int
+	forSubscribers   bool
+	run              func(cl *client, args [][]byte) error
+}
+
+var commands = []command{
+	{"get", 1, 1, false, (*client).get},
+	{"set", 2, maxArgs, false, (*client).set},
+	{"incr", 1, 1, false, (*client).incr},
+	{"del", 1, maxArgs, false, (*client).del},
+	{"expire", 2, maxArgs, false, (*client).expire},
+	{"publish", 2, 2, false, (*client).publish},
+	{"subscribe", 1, maxArgs, true, (*client).subscribe},
+	{"ping", 0, 1, true, (*client).ping},
+	{"echo", 1, 1, false, (*client).echo},
+	{"quit", 0, maxArgs, true, (*client).quit},
+	// A web page can make a browser post to loopback, with commands in the body.
+	{"post", 0, maxArgs, true, (*client).hangUp},
+	{"host:", 0, maxArgs, true, (*client).hangUp},
+}
+
+func (cl *client) execute(name []byte, args [][]byte) {
+	var err error
+	switch cmd := lookUp(name); {
+	case cmd == nil:
+		err = unknownCommand(name, args)
+	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
+		err = refusef("ERR wrong number of arguments for '%s' command", cmd.name)
+	case cl.subscriber != nil && !cmd.forSubscribers:
+		err = refusef("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.name)
+	default:
+		err = cmd.run(cl, args)
+	}
+	if err != nil {
+		cl.reply.failure(err.Error())
+	}
+}
+
+func lookUp(name []byte) *command {
+	for i := range commands {
+		if is(name, commands[i].name) {
+			return &commands[i]
+		}
+	}
+	return nil
+}
+
+// is ignores letter case. Comparing lengths keeps Unicode's look-alikes out.
+func is(arg []byte, word string) bool {
+	return len(arg) == len(word) && strings.EqualFold(string(arg), word)
+}
+
+// mostQuoted is how much of the client's input an error repeats.
+const mostQuoted = 128
+
+func clip(p []byte, n int) []byte { return p[:min(len(p), n)] }
+
+func unknownCommand(name []byte, args [][]byte) error {
+	var quoted []byte
+	for ; len(args) > 0 && len(quoted) < mostQuoted; args = args[1:] {
+		quoted = fmt.Appendf(quoted, "'%s' ", clip(args[0], mostQuoted-len(quoted)))
+	}
+	return refusef("ERR unknown command '%s', with args beginning with: %s", clip(name, mostQuoted), quoted)
+}
+
+func (cl *client) get(args [][]byte) error {
+	if value, ok := cl.store.get(args[0]); ok {
+		cl.reply.bulk(value, cl.reply.shared)
+	} else {
+		cl.reply.raw(nilReply)
+	}
+	return nil
+}
+
+func (cl *client) set(args [][]byte) error {
+	deadline, err := cl.parseSetOptions(args[2:])
+	if err == nil {
+		err = cl.store.set(args[0], bytes.Clone(args[1]), deadline)
+	}
+	if err == nil {
+		cl.reply.raw(okReply)
+	}
+	return err
+}
+
+func (cl *client) parseSetOptions(options [][]byte) (deadline instant, err error) {
+	if len(options) == 0 {
+		return never, nil
+	}
+	// An option may be repeated, and then the last one counts.
+	name, unit := "ex", second
+	if is(options[0], "px") {
+		name, unit = "px", millisecond
+	}
+	for i := 0; i < len(options); i += 2 {
+		if !is(options[i], name) || i+1 == len(options) {
+			return 0, errSyntax
+		}
+	}
+	return cl.parseDeadline("set", options[len(options)-1], unit, 1)
+}
+
+// parseDeadline reads a time to live of at least least units.
+func (cl *client) parseDeadline(command string, arg []byte, unit, least instant) (instant, error) {
+	n, ok := parseInt(arg)
+	if !ok {
+		return 0, errNotInteger
+	}
+	ttl, now := instant(n), cl.store.now()
+	if ttl < least || ttl > (never-now)/unit {
+		return 0, refusef("ERR invalid expire time in '%s' command", command)
+	}
+	return now + ttl*unit, nil
+}
+
+func (cl *client) expire(args [][]byte) error {
+	if len(args) > 2 {
+		return refusef("ERR Unsupported option %s", clip(args[2], mostQuoted))
+	}
+	deadline, err := cl.parseDeadline("expire", args[1], second, math.MinInt64/second)
+	if err == nil {
+		cl.reply.integer(cl.store.expire(args[0], deadline))
+	}
+	return err
+}
+
+func (cl *client) incr(args [][]byte) error {
+	n, err := cl.store.incr(args[0])
+	if err == nil {
+		cl.reply.integer(n)
+	}
+	return err
+}
+
+func (cl *client) del(keys [][]byte) error {
+	cl.reply.integer(cl.store.del(keys))
+	return nil
+}
+
+func (cl *client) publish(args [][]byte) error {
+	cl.reply.integer(cl.broker.publish(args[0], args[1]))
+	return nil
+}
+
+func (cl *client) subscribe(channels [][]byte) error {
+	for _, channel := range channels {
+		s := cl.subscriber
+		if s == nil {
+			s = &subscriber{handle: cl.reply.conn.Handle()}
+		}
+		if !cl.broker.subscribe(s, string(channel)) {
+			return errChannels
+		}
+		if cl.subscriber == nil {
+			cl.subscriber = s
+			cl.reply.conn.SetTimeouts(reactor.Timeouts{WriteStall: stallTimeout})
+		}
+		cl.reply.raw(subscribedHead)
+		cl.reply.bulk(channel, cl.reply.raw)
+		cl.reply.integer(int64(len(s.channels)))
+	}
+	return nil
+}
+
+func (cl *client) ping(args [][]byte) error {
+	var text []byte
+	if len(args) > 0 {
+		text = args[0]
+	}
+	if cl.subscriber != nil {
+		cl.reply.raw(pongHead)
+	} else if len(args) == 0 {
+		cl.reply.raw(pongReply)
+		return nil
+	}
+	cl.reply.bulk(text, cl.reply.raw)
+	return nil
+}
+
+func (cl *client) echo(args [][]byte) error {
+	cl.reply.bulk(args[0], cl.reply.raw)
+	return nil
+}
+
+func (cl *client) quit([][]byte) error {
+	cl.leave()
+	cl.reply.raw(okReply)
+	return cl.hangUp(nil)
+}
+
+func (cl *client) hangUp([][]byte) error {
+	cl.leave()
+	_ = cl.reply.conn.Close()
+	return nil
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"container/heap"
+	"math"
+	"time"
+
+	"github.com/ringloop/ringloop/tasks"
+)
+
+// instant counts milliseconds. A time.Duration cannot hold all that EXPIRE accepts.
+type instant int64
+
+const (
+	millisecond instant = 1
+	second      instant = 1000
+	never       instant = math.MaxInt64
+)
+
+// newClock returns a monotonic clock that starts at the Unix time.
+func newClock() func() instant {
+	start := time.Now()
+	return func() instant { return instant(start.UnixMilli() + time.Since(start).Milliseconds()) }
+}
+
+const (
+	sweepBatch  = 256           // Keys freed before the loop turns to its clients again.
+	longestWait = 3600 * second // Keeps a delay within a time.Duration.
+)
+
+// alarm is the one loop timer that serves all keys.
+type alarm struct {
+	at    instant
+	sweep *tasks.Future[struct{}] // Nil unless one is scheduled.
+}
+
+// setDeadline needs the lock.
+func (s *store) setDeadline(e *entry, deadline instant) {
+	if e.deadline != never {
+		heap.Remove(&s.mortals, e.place)
+	}
+	if e.deadline = deadline; deadline != never {
+		heap.Push(&s.mortals, e)
+		s.sweepBy(deadline)
+	}
+}
+
+// sweepBy makes sure of a sweep at deadline or before. It needs the lock.
+func (s *store) sweepBy(deadline instant) {
+	if s.alarm.sweep != nil && !s.alarm.sweep.IsDone() {
+		// A sweep that is too late to cancel is about to see this deadline.
+		if s.alarm.at <= deadline || !s.alarm.sweep.Cancel() {
+			return
+		}
+	}
+	now := s.now()
+	at := min(max(deadline, now), now+longestWait)
+	// Schedule, unlike AfterFunc, may be called from the other loops.
+	s.alarm = alarm{at, s.sweeper.Schedule(time.Duration(at-now)*time.Millisecond, s.sweep)}
+}
+
+// sweep frees expired keys that nobody asks for.
+func (s *store) sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.alarm = alarm{}
+	for freed, now := 0, s.now(); len(s.mortals) > 0; freed++ {
+		first := s.mortals[0]
+		if first.deadline > now || freed == sweepBatch {
+			s.sweepBy(first.deadline)
+			return
+		}
+		s.remove(first)
+	}
+}
+
+// expiryHeap is a heap.Interface with the earliest deadline first.
+type expiryHeap []*entry
+
+func (h expiryHeap) Len() int           { return len(h) }
+func (h expiryHeap) Less(i, j int) bool { return h[i].deadline < h[j].deadline }
+
+func (h expiryHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].place, h[j].place = i, j
+}
+
+func (h *expiryHeap) Push(x any) {
+	e := x.(*entry)
+	e.place, *h = len(*h), append(*h, e)
+}
+
+func (h *expiryHeap) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return e
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/ringloop/ringloop/reactor"
+)
+
+var (
+	crlf      = []byte("\r\n")
+	okReply   = []byte("+OK\r\n")
+	pongReply = []byte("+PONG\r\n")
+	nilReply  = []byte("$-1\r\n")
+
+	// What comes before the last parts of the arrays that a subscriber gets.
+	subscribedHead = []byte("*3\r\n$9\r\nsubscribe\r\n")
+	messageHead    = []byte("*3\r\n$7\r\nmessage\r\n")
+	pongHead       = []byte("*2\r\n$4\r\npong\r\n")
+
+	// An error can quote the client's bytes, which must not end its line.
+	oneLine = strings.NewReplacer("\r", " ", "\n", " ")
+)
+
+// replier writes replies to a client. It ignores errors: a write fails only on a
+// connection that is ending, and OnClose gets the cause.
+type replier struct {
+	conn   *reactor.Conn
+	header [24]byte
+}
+
+func (r *replier) raw(p []byte) { _, _ = r.conn.Write(p) }
+
+// shared is raw for bytes that never change, which need no copy.
+func (r *replier) shared(p []byte) { _ = r.conn.WriteShared(p) }
+
+func (r *replier) failure(text string) { r.raw([]byte("-" + oneLine.Replace(text) + "\r\n")) }
+
+func (r *replier) integer(n int64) { r.raw(appendHeader(r.header[:0], ':', n)) }
+
+// bulk writes p as a string, by way of write: r.raw or r.shared.
+func (r *replier) bulk(p []byte, write func([]byte)) {
+	r.raw(appendHeader(r.header[:0], '$', int64(len(p))))
+	write(p)
+	r.raw(crlf)
+}
+
+func appendHeader(dst []byte, kind byte, n int64) []byte {
+	return append(strconv.AppendInt(append(dst, kind), n, 10), crlf...)
+}
+
+func appendBulk(dst, p []byte) []byte {
+	return append(append(appendHeader(dst, '$', int64(len(p))), p...), crlf...)
+}

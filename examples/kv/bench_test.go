@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/examples/internal/servetest"
+	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/reactor"
 )
@@ -64,7 +66,7 @@ func twoCPUs(b *testing.B) (first, second string) {
 	var allowed unix.CPUSet
 	require.NoError(b, unix.SchedGetaffinity(0, &allowed))
 	if allowed.Count() < 2 {
-		b.Skip("the server and the load need a core each")
+		testkit.Unavailable(b, errors.New("the server and the load need a core each"))
 	}
 	var cpus []string
 	for cpu := 0; len(cpus) < allowed.Count(); cpu++ {

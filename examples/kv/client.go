@@ -61,7 +61,7 @@ func (cl *client) OnShutdown(c *reactor.Conn) {
 func (cl *client) OnClose(c *reactor.Conn, err error) {
 	cl.leave()
 	if errors.Is(err, reactor.ErrOutputFull) || errors.Is(err, os.ErrDeadlineExceeded) {
-		slog.Warn("dropped a client that does not keep up", "addr", c.RemoteAddr(), "cause", err)
+		slog.Warn("dropped a client", "addr", c.RemoteAddr(), "cause", err)
 	}
 }
 

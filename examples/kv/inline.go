@@ -22,8 +22,9 @@ func appendWords(words [][]byte, line []byte) ([][]byte, error) {
 		if end < 0 {
 			return append(words, line), nil
 		}
-		word, rest, ok := line[:end], line[end:], true
+		word, rest := line[:end], line[end:]
 		if rest[0] == '"' || rest[0] == '\'' {
+			var ok bool
 			if word, rest, ok = appendQuoted(word, rest[1:], rest[0]); !ok {
 				return words, errQuotes
 			}

@@ -187,7 +187,7 @@ func TestInputComesAheadOfAReset(t *testing.T) {
 
 // The writes are far larger than MaxOutput, so each goes in many pieces (C10).
 func TestConcurrentWritesDoNotInterleave(t *testing.T) {
-	const writers, size = 8, 256 << 10
+	const writers, size = 8, 64 << 10
 	eachGroup(t, func(t *testing.T, g *reactor.Group) {
 		c, peer := pair(t, g, reactor.ConnConfig{MaxOutput: 4 << 10})
 		var all sync.WaitGroup

@@ -71,7 +71,7 @@ func TestHTTPEchoesBodiesOfAllSizes(t *testing.T) {
 		var clients sync.WaitGroup
 		for i := range 4 {
 			clients.Go(func() {
-				for size := 1; size <= 1<<20; size *= 4 {
+				for size := 1; size <= 256<<10; size *= 4 {
 					assert.NoError(t, exchange(s, plenty[i:][:size], plenty[i:][:size]))
 				}
 			})

@@ -22,7 +22,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	n, err := c.read(p)
 	c.mu.Unlock()
-	if err != nil && err != io.EOF { //nolint:errorlint // Only the peer's orderly end goes unwrapped.
+	if err != nil && err != io.EOF {
 		err = c.opError("read", err)
 	}
 	return n, err

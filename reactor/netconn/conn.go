@@ -40,7 +40,7 @@ type Conn struct {
 	readers      int // Waiting for readable.
 	readDeadline deadline
 
-	wrote         bool // Close may have output to wait for.
+	wrote         bool // A send has succeeded, and none has been stuck since.
 	writeClosed   bool
 	stopWaiting   context.CancelFunc // Set while a Write waits for room.
 	writeDeadline deadline
@@ -83,16 +83,16 @@ func (c *Conn) RemoteAddr() net.Addr { return c.inner.RemoteAddr() }
 // nothing for [reactor.ConnConfig.CloseTimeout].
 //
 // So that a program may exit next, Close waits for that output to reach the kernel,
-// for a second at most. It does not wait on the connection's loop, beyond the write
-// deadline, or when it cuts a Write short.
+// for a second at most. It does not wait on the connection's loop, or if the last
+// Write was cut short.
 func (c *Conn) Close() error {
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
 		return c.opError("close", net.ErrClosed)
 	}
-	patience := c.writeDeadline.within(closeWait)
-	if patience > 0 && c.wrote && c.cause == nil && c.stopWaiting == nil && !c.onLoop() {
+	// The write deadline has no say, since crypto/tls expires it just before closing.
+	if c.wrote && c.cause == nil && !c.onLoop() {
 		c.flushed = make(chan struct{}, 1)
 	}
 	c.closed = true
@@ -114,7 +114,7 @@ func (c *Conn) Close() error {
 	})
 	select {
 	case <-c.flushed:
-	case <-time.After(patience):
+	case <-time.After(closeWait):
 	}
 	return nil
 }

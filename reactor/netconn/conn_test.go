@@ -118,7 +118,6 @@ func TestCloseLosesNothingThatWriteAccepted(t *testing.T) {
 		accepted := fill(t, c)
 		assert.LessOrEqual(t, g.Stats().QueuedOutput, (64+128)<<10)
 		require.NoError(t, errorOf(peer.Write(plenty[:200<<10]))) // Unread input must not cause a reset.
-		require.NoError(t, c.SetWriteDeadline(time.Now().Add(10*time.Millisecond)))
 		require.NoError(t, c.Close())
 		requireStream(t, peer, accepted)
 	})
@@ -129,8 +128,9 @@ func TestOutputIsWithTheKernelWhenCloseReturns(t *testing.T) {
 		c, peer := pair(t, g, reactor.ConnConfig{})
 		release, stuck := make(chan struct{}), make(chan struct{})
 		defer close(stuck)
-		require.NoError(t, g.Execute(func() { <-release }))
+		block(t, g, release)
 		require.NoError(t, errorOf(c.Write([]byte("last words"))))
+		require.NoError(t, c.SetWriteDeadline(time.Now())) // As crypto/tls does.
 		time.AfterFunc(10*time.Millisecond, func() { close(release) })
 		require.NoError(t, c.Close())
 
@@ -139,11 +139,37 @@ func TestOutputIsWithTheKernelWhenCloseReturns(t *testing.T) {
 		default:
 			t.Error("Close returned before the loop could send")
 		}
-		require.NoError(t, g.Execute(func() { <-stuck })) // As if the process had exited.
+		block(t, g, stuck) // As if the process had exited.
 		got := make([]byte, len("last words"))
 		require.NoError(t, errorOf(io.ReadFull(peer, got)))
 		assert.Equal(t, "last words", string(got))
 	})
+}
+
+// It takes a second, and no back end is involved in the wait, so it runs once.
+func TestCloseReturnsThoughTheOutputIsStuck(t *testing.T) {
+	testkit.CheckLeaks(t)
+	g := backends.Group(t, reactor.Config{Loops: 1})
+	c, peer := pair(t, g, reactor.ConnConfig{})
+	release := make(chan struct{})
+	unblock := sync.OnceFunc(func() { close(release) })
+	defer unblock()
+	block(t, g, release)
+	require.NoError(t, errorOf(c.Write([]byte("late"))))
+	require.NoError(t, testkit.Receive(t, start(c.Close)))
+	unblock()
+	requireStream(t, peer, []byte("late"))
+}
+
+// block holds g's loop from before it returns until release is closed.
+func block(t *testing.T, g *reactor.Group, release <-chan struct{}) {
+	t.Helper()
+	held := make(chan struct{})
+	require.NoError(t, g.Execute(func() {
+		close(held)
+		<-release
+	}))
+	testkit.Receive(t, held)
 }
 
 func TestWaitingWriteIsEndedWithTheCause(t *testing.T) {
@@ -163,7 +189,6 @@ func TestWaitingWriteIsEndedWithTheCause(t *testing.T) {
 				require.NoError(t, tc.end(c, peer))
 				err := testkit.Receive(t, wrote)
 				assert.True(t, errors.Is(err, tc.want[0]) || errors.Is(err, tc.want[len(tc.want)-1]), "got %v", err)
-				_ = peer.Close() // Or closing c would wait for it.
 			})
 		})
 	}
@@ -195,10 +220,10 @@ func TestConcurrentWritesDoNotInterleave(t *testing.T) {
 		for i := range byte(writers) {
 			all.Go(func() { assert.NoError(t, errorOf(c.Write(bytes.Repeat([]byte{i}, size)))) })
 		}
-		block := make([]byte, size)
+		got := make([]byte, size)
 		for range writers {
-			require.NoError(t, errorOf(io.ReadFull(peer, block)))
-			assert.Equal(t, size, bytes.Count(block, block[:1]))
+			require.NoError(t, errorOf(io.ReadFull(peer, got)))
+			assert.Equal(t, size, bytes.Count(got, got[:1]))
 		}
 	})
 }
@@ -210,7 +235,6 @@ func TestReadGoesOnWhileWriteIsStuck(t *testing.T) {
 		fill(t, c)
 		require.NoError(t, errorOf(peer.Write([]byte("x"))))
 		assert.NoError(t, readByte(c))
-		require.NoError(t, peer.Close())
 	})
 }
 

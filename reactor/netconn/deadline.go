@@ -80,14 +80,3 @@ func (d *deadline) stop() {
 		d.timer.Stop()
 	}
 }
-
-// within cuts a wait down to the time that is left.
-func (d *deadline) within(wait time.Duration) time.Duration {
-	switch {
-	case d.passed:
-		return 0
-	case d.at.IsZero():
-		return wait
-	}
-	return min(wait, time.Until(d.at))
-}

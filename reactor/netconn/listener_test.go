@@ -77,8 +77,8 @@ func TestDialThatRacesItsContextLeavesNothingOpen(t *testing.T) {
 		ln, err := g.Listen("tcp", loopback, reactor.BaseHandler{}, reactor.ListenConfig{})
 		require.NoError(t, err)
 		d := netconn.Dialer{Group: g}
-		for i := range time.Duration(200) {
-			ctx, cancel := context.WithTimeout(t.Context(), i*time.Microsecond)
+		for limit := time.Duration(0); limit < 200*time.Microsecond; limit += time.Microsecond {
+			ctx, cancel := context.WithTimeout(t.Context(), limit)
 			if c, err := d.DialContext(ctx, "tcp", ln.Addr().String()); err == nil {
 				require.NoError(t, c.Close())
 			} else {

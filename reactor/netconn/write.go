@@ -55,12 +55,12 @@ func (c *Conn) send(p []byte) error {
 		if err := c.writeRefusal(); err != nil {
 			return err
 		}
-		c.wrote = true
 		err := c.handle.TrySend(p)
-		if err == nil {
-			return nil
+		if err != nil {
+			c.wrote = false
+			err = c.sendWhenRoom(p)
 		}
-		if err = c.sendWhenRoom(p); !errors.Is(err, context.Canceled) {
+		if c.wrote = err == nil; !errors.Is(err, context.Canceled) {
 			return err
 		}
 	}

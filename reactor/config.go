@@ -50,9 +50,10 @@ type Config struct {
 	WhenFull tasks.Policy
 
 	// OnError receives the errors that have no caller to return to: panics (as
-	// [*tasks.PanicError]) and trouble with a selector. It is called on the loop
-	// concerned, if that is still running, so it must not block and may be called
-	// from several goroutines at once. The default logs them.
+	// [*tasks.PanicError]), trouble with a selector, and a listener's failed TLS
+	// handshakes. It is called on the loop concerned, if that is still running, so it
+	// must not block and may be called from several goroutines at once. The default
+	// logs them, but of each listener's failed handshakes only one a minute.
 	OnError func(error)
 	// Logger is where the default OnError logs. The default is [slog.Default].
 	Logger *slog.Logger

@@ -66,8 +66,15 @@ func (a accepted) ended() { a.ln.gate.Left() }
 
 // failed reports, since the handler never hears of a connection that did not open.
 func (a accepted) failed(c *Conn, err error) {
-	if !errors.Is(err, tasks.ErrShutdown) {
-		c.loop.core.Report(fmt.Errorf("connection from %v: %w", c.RemoteAddr(), err))
+	defer a.ended()
+	if errors.Is(err, tasks.ErrShutdown) {
+		return
 	}
-	a.ended()
+	err = fmt.Errorf("connection from %v: %w", c.RemoteAddr(), err)
+	if c.loop.group.config.OnError == nil && !errors.Is(err, tasks.ErrPanic) {
+		err = a.ln.failures.filter(err, c.loop.core.Now())
+	}
+	if err != nil {
+		c.loop.core.Report(err)
+	}
 }

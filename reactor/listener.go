@@ -29,6 +29,7 @@ type Listener struct {
 	boss, workers *Group
 	acceptors     []*Loop // One for each socket.
 	dealt         atomic.Uint64
+	failures      throttle
 
 	addr       net.Addr
 	bound      selector.Address

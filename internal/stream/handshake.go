@@ -13,60 +13,75 @@ import (
 )
 
 const (
-	// maxHandshakes bounds a loop's handshake goroutines. The rest wait their turn.
+	// maxHandshakes bounds the goroutines of a venue. The rest wait their turn.
 	maxHandshakes = 1024
-	// patience is how long a handshake may keep its place from one that is
-	// waiting, when all it does itself is wait for its peer.
+	// patience is how long a client may keep its place from one that is waiting,
+	// without answering what it was sent.
 	patience = time.Second
 )
 
-// handshakes are those of one loop, as lists of *secure, oldest first. Each is a
-// connection, and leaves by its HandshakeTimeout at the latest.
-type handshakes struct {
+// handshakes are those of one loop. The roles are kept apart, or a loop that dials
+// itself could fill every place with clients that wait for a server.
+type handshakes struct{ accepted, dialled venue }
+
+// venue has lists of *secure, oldest first. Each is a connection, and leaves by its
+// HandshakeTimeout at the latest.
+type venue struct {
 	running, waiting list.List
 	review           *timer.Timer
 }
 
-func (sh *Shared) admit(s *secure) {
-	s.place = sh.handshakes.waiting.PushBack(s)
-	sh.startHandshakes()
+func (s *secure) venue() *venue {
+	if s.c.settings.Dialled {
+		return &s.c.shared.handshakes.dialled
+	}
+	return &s.c.shared.handshakes.accepted
 }
 
-func (sh *Shared) startHandshakes() {
-	h := &sh.handshakes
-	for h.waiting.Len() > 0 && h.running.Len() < maxHandshakes {
-		s := h.waiting.Remove(h.waiting.Front()).(*secure)
-		s.place, s.started = h.running.PushBack(s), sh.core.Now()
+func (v *venue) admit(s *secure) {
+	s.place = v.waiting.PushBack(s)
+	v.fill()
+}
+
+// fill gives the free places to those that are waiting.
+func (v *venue) fill() {
+	for v.waiting.Len() > 0 {
+		s := v.waiting.Front().Value.(*secure)
+		core := s.c.shared.core
+		if v.running.Len() >= maxHandshakes {
+			if v.review == nil && !s.c.settings.Dialled { // A slow server is the user's own choice.
+				v.review = core.AfterFunc(patience/4, func() { v.evictStalled(core.Now()) })
+			}
+			return
+		}
+		v.waiting.Remove(s.place)
+		s.place, s.since = v.running.PushBack(s), core.Now()
 		s.start()
 	}
-	if h.waiting.Len() > 0 && h.review == nil {
-		h.review = sh.core.AfterFunc(patience/4, sh.evictStalled)
-	}
 }
 
-// evictStalled keeps peers that stop halfway from holding up the others.
-func (sh *Shared) evictStalled() {
-	h := &sh.handshakes
-	h.review = nil
-	wanted, now := h.waiting.Len(), sh.core.Now()
-	for e := h.running.Front(); e != nil && wanted > 0; e = e.Next() {
-		if s := e.Value.(*secure); now-s.started >= patience && s.session.Waiting() {
+// evictStalled keeps clients that stop halfway from holding up the others.
+func (v *venue) evictStalled(now time.Duration) {
+	v.review = nil
+	wanted := v.waiting.Len()
+	for e := v.running.Front(); e != nil && wanted > 0; e = e.Next() {
+		if s := e.Value.(*secure); now-s.since >= patience && s.session.Waiting() {
 			s.c.Abort(fmt.Errorf("%w: peer stalled while others waited: %w", ErrHandshake, os.ErrDeadlineExceeded))
 			wanted--
 		}
 	}
-	sh.startHandshakes()
+	v.fill()
 }
 
 // withdraw ends the handshake of a released connection. One that has a goroutine
 // keeps its place until that returns.
-func (sh *Shared) withdraw(s *secure) {
+func (s *secure) withdraw() {
 	if s.stop != nil {
 		s.stop()
 		s.session.End()
-		sh.core.Woke()
+		s.c.shared.core.Woke()
 	} else if s.place != nil {
-		sh.handshakes.waiting.Remove(s.place)
+		s.venue().waiting.Remove(s.place)
 	}
 }
 
@@ -90,10 +105,10 @@ func (s *secure) start() {
 // Stirred implements [tlsio.Owner].
 func (s *secure) Stirred() {
 	s.c.shared.core.Post(func() {
-		if !s.c.entry.Closed() {
-			s.session.Collect()
-			s.c.touch()
+		if !s.c.entry.Closed() && s.session.Collect() {
+			s.since = s.c.shared.core.Now()
 		}
+		s.c.touch()
 	})
 }
 
@@ -106,8 +121,8 @@ func (s *secure) finish(err error) {
 	s.handshake = nil
 	h.stop()
 	h.deadline.Stop()
-	c.shared.handshakes.running.Remove(h.place)
-	c.shared.startHandshakes()
+	s.venue().running.Remove(h.place)
+	s.venue().fill()
 	if c.entry.Closed() {
 		return
 	}

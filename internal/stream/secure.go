@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"syscall"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/buffer"
@@ -38,8 +40,8 @@ type secure struct {
 type handshake struct {
 	then     func() // From StartTLS.
 	deadline *timer.Timer
-	place    *list.Element // Among the loop's handshakes, once it can start.
-	started  time.Duration
+	place    *list.Element      // Among the loop's handshakes, once it can start.
+	since    time.Duration      // When it started, or last sent its peer something to answer.
 	stop     context.CancelFunc // Set once it has a goroutine.
 }
 
@@ -83,7 +85,7 @@ func (c *Conn) advanceTLS() {
 			s.session.End()
 		}
 		if s.place == nil && s.session.CanStart() {
-			c.shared.admit(s)
+			s.venue().admit(s)
 		}
 	} else if s.cut {
 		c.state |= peerEnded
@@ -114,7 +116,7 @@ func (c *Conn) receivedTLS(data []byte) {
 // crypto/tls with no traffic to bring it out.
 func (c *Conn) decrypt() {
 	s, plaintext := c.secure, c.shared.scratch()
-	for !c.entry.Closed() {
+	for s.session.Pending() && !c.entry.Closed() {
 		n, err := s.session.Open(plaintext)
 		if n > 0 {
 			c.accept(plaintext[:n])
@@ -123,13 +125,10 @@ func (c *Conn) decrypt() {
 		case err == io.EOF:
 			s.notified = true
 			c.state |= peerEnded
-			return
 		case err != nil:
 			s.fail(fmt.Errorf("ringloop: TLS: %w", err))
 		case s.wire.Len() > c.settings.MaxOutput+2*sealAhead: // Key updates, from a peer that never reads.
 			c.Abort(c.settings.outputFull())
-		case n == 0:
-			return
 		}
 	}
 }
@@ -146,21 +145,41 @@ func (s *Shared) scratch() []byte {
 func (s *secure) fail(err error) {
 	c := s.c
 	if s.wire.Len() > 0 && c.sent >= s.from && !c.entry.InFlight(selector.Send) && !c.entry.Closed() {
-		bufs := s.wire.Front(c.shared.vector[:0], share)
-		_, _ = c.entry.Write(bufs)
-		clear(bufs)
+		_ = s.writeNow()
 	}
 	c.fail(err)
 }
 
-// Ciphertext implements [tlsio.Owner].
-func (s *secure) Ciphertext(p []byte) { s.wire.Append(&s.c.shared.pool, p) }
+// writeNow sends as much ciphertext as the socket takes at once.
+func (s *secure) writeNow() error {
+	c := s.c
+	bufs := s.wire.Front(c.shared.vector[:0], share)
+	n, err := c.entry.Write(bufs)
+	clear(bufs)
+	s.wire.Discard(&c.shared.pool, n)
+	c.shared.bytesWritten += uint64(n)
+	return err
+}
+
+// Ciphertext implements [tlsio.Owner]. crypto/tls answers a key update even after
+// close_notify, when the socket would refuse it.
+func (s *secure) Ciphertext(p []byte) {
+	if !s.saidGoodbye {
+		s.wire.Append(&s.c.shared.pool, p)
+	}
+}
 
 func (c *Conn) transmitTLS() {
 	s := c.secure
 	if !c.is(handshaking) && s.sealed == 0 {
 		if err := c.seal(); err != nil {
 			c.Abort(fmt.Errorf("ringloop: TLS: %w", err))
+		}
+	}
+	if s.notified && s.saidGoodbye && s.sealed == 0 && s.wire.Len() > 0 && !c.entry.Closed() {
+		// A peer need not wait for the answer to its close_notify, so losing that is no error.
+		if err := s.writeNow(); err != nil && !errors.Is(err, syscall.EAGAIN) {
+			s.wire.Release(&c.shared.pool, true)
 		}
 	}
 	c.send(s.wire.Front(c.shared.vector[:0], share))
@@ -178,8 +197,9 @@ func (c *Conn) seal() error {
 		}
 	}
 	if c.is(writeClosed) && !s.saidGoodbye && c.Queued() == s.sealed && !c.entry.Closed() {
+		err := s.session.SealEnd()
 		s.saidGoodbye = true
-		return s.session.SealEnd()
+		return err
 	}
 	return nil
 }
@@ -210,6 +230,9 @@ func (c *Conn) releaseTLS(settled bool) {
 	s := c.secure
 	s.wire.Release(&c.shared.pool, settled)
 	if s.handshake != nil {
-		c.shared.withdraw(s)
+		s.withdraw()
+	}
+	if _, lost := c.cause().(*os.SyscallError); lost && c.is(handshaking) {
+		c.err = fmt.Errorf("%w: %w", ErrHandshake, c.err)
 	}
 }

@@ -18,6 +18,7 @@ type link struct {
 	Addresses
 	owner       Owner
 	established bool // From now on only the loop is here, and nothing blocks or locks.
+	record      record
 
 	mu      sync.Mutex
 	arrival sync.Cond
@@ -48,13 +49,38 @@ func (l *link) Read(p []byte) (int, error) {
 	return l.take(p, io.ErrUnexpectedEOF)
 }
 
+// take stops at the end of a record. So crypto/tls never holds a whole one that it
+// has not opened, and nobody has to ask it, which would cost an allocation.
 func (l *link) take(p []byte, ifEmpty error) (int, error) {
 	if len(l.input) == 0 {
 		return 0, ifEmpty
 	}
-	n := copy(p, l.input)
-	l.input = l.input[n:]
+	n := copy(p, l.input[:l.record.pass(l.input[:min(len(p), len(l.input))])])
+	if l.input = l.input[n:]; len(l.input) == 0 {
+		l.input = nil
+	}
 	return n, nil
+}
+
+// record is a position in the stream of records.
+type record struct {
+	header uint8  // How many of its bytes have passed.
+	left   uint16 // The last two of those, which end up as the length of the body.
+}
+
+// pass moves over p, up to the end of the current record, and returns how far that is.
+func (r *record) pass(p []byte) (n int) {
+	for ; r.header < headerSize; r.header, n = r.header+1, n+1 {
+		if n == len(p) {
+			return n
+		}
+		r.left = r.left<<8 | uint16(p[n])
+	}
+	body := min(int(r.left), len(p)-n)
+	if r.left -= uint16(body); r.left == 0 {
+		r.header = 0
+	}
+	return n + body
 }
 
 // Write never fails, since crypto/tls would take that as final. The handshake's

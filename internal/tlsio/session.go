@@ -9,6 +9,8 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 )
 
 // MaxPlaintext is the most that one record carries.
@@ -18,6 +20,8 @@ const (
 	headerSize      = 5
 	handshakeRecord = 22
 )
+
+var errCut = fmt.Errorf("peer closed the connection: %w", io.ErrUnexpectedEOF)
 
 // Session is one side of a TLS connection. Its methods belong to the loop, apart
 // from Handshake.
@@ -40,6 +44,11 @@ type Owner interface {
 func New(cfg *tls.Config, client bool, owner Owner, addrs Addresses) *Session {
 	s := &Session{client: client}
 	s.link.owner, s.link.Addresses, s.link.arrival.L = owner, addrs, &s.link.mu
+	if client && cfg.Renegotiation != tls.RenegotiateNever {
+		// It would be a second handshake, on the loop, where it could not wait for input.
+		cfg = cfg.Clone()
+		cfg.Renegotiation = tls.RenegotiateNever
+	}
 	if client {
 		s.conn = tls.Client(&s.link, cfg)
 	} else {
@@ -50,6 +59,9 @@ func New(cfg *tls.Config, client bool, owner Owner, addrs Addresses) *Session {
 
 // Feed gives the handshake a copy of p.
 func (s *Session) Feed(p []byte) {
+	if len(p) == 0 { // Woken for nothing, it would call Stirred, and so on for ever.
+		return
+	}
 	s.link.locked(func(l *link) {
 		l.input = append(l.input, p...)
 		l.arrival.Signal()
@@ -65,50 +77,64 @@ func (s *Session) Unread() (n int) {
 	return n
 }
 
-// Waiting reports whether the handshake is blocked on the peer.
+// Waiting reports whether the handshake is blocked on the peer, which has had all of
+// its output.
 func (s *Session) Waiting() (waiting bool) {
-	s.link.locked(func(l *link) { waiting = l.blocked && len(l.input) == 0 })
+	s.link.locked(func(l *link) { waiting = l.blocked && len(l.input) == 0 && len(l.output) == 0 })
 	return waiting
 }
 
 // CanStart reports whether a handshake would have anything to do. A server has
-// not until the first record is whole, so a silent peer costs no goroutine.
+// not until the first record is whole or plainly wrong, so a silent peer costs no
+// goroutine.
 func (s *Session) CanStart() bool {
 	l := &s.link // Nothing else has it yet.
 	if s.client || l.ended || len(l.input) > 0 && l.input[0] != handshakeRecord {
 		return true
 	}
-	return len(l.input) >= headerSize &&
-		len(l.input) >= headerSize+min(int(binary.BigEndian.Uint16(l.input[3:])), MaxPlaintext)
+	if len(l.input) < headerSize {
+		return false
+	}
+	size := int(binary.BigEndian.Uint16(l.input[3:]))
+	return size > MaxPlaintext || len(l.input) >= headerSize+size
 }
 
 // Handshake blocks until it is done, End is called or ctx ends.
-func (s *Session) Handshake(ctx context.Context) error { return s.conn.HandshakeContext(ctx) }
+func (s *Session) Handshake(ctx context.Context) error {
+	err := s.conn.HandshakeContext(ctx)
+	if err == io.EOF || err == io.ErrUnexpectedEOF {
+		return errCut
+	}
+	return err
+}
 
-// Collect passes the handshake's output so far to the owner.
-func (s *Session) Collect() {
+// Collect passes the handshake's output so far to the owner, and reports whether
+// there was any.
+func (s *Session) Collect() bool {
 	var output []byte
 	s.link.locked(func(l *link) { output, l.output = l.output, nil })
 	s.link.owner.Ciphertext(output)
+	return len(output) > 0
 }
 
 // Establish moves the session to the loop, once Handshake has returned nil. Call
 // Open next: records may have come in behind the handshake.
 func (s *Session) Establish() { s.link.established = true }
 
-// Supply lends p to Open, which must be called until it returns zero.
+// Supply lends p to Open, which must be called until nothing is Pending.
 func (s *Session) Supply(p []byte) { s.link.input = p }
 
-// Open decrypts into p. It returns zero when it needs more input, and io.EOF
-// after close_notify.
+// Pending reports whether an established session has input that Open has not seen.
+func (s *Session) Pending() bool { return len(s.link.input) > 0 }
+
+// Open decrypts a record into p, which has room for MaxPlaintext. It returns zero
+// when it needs more input, and io.EOF after close_notify.
 func (s *Session) Open(p []byte) (int, error) {
 	n, err := s.conn.Read(p)
-	if err != nil {
-		s.link.input = nil
-	}
-	if errors.Is(err, errWouldBlock) {
+	if err == nil || errors.Is(err, errWouldBlock) {
 		return n, nil
 	}
+	s.link.input = nil
 	return n, err
 }
 

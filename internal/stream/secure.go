@@ -141,13 +141,21 @@ func (s *Shared) scratch() []byte {
 	return s.plaintext
 }
 
-// fail ends the connection, after one try at sending the alert that says why.
+// fail ends the connection, after one try at sending the alert that says why. If that
+// cannot leave, the peer gets a reset, or it might take what it has for the whole stream.
 func (s *secure) fail(err error) {
 	c := s.c
-	if s.wire.Len() > 0 && c.sent >= s.from && !c.entry.InFlight(selector.Send) && !c.entry.Closed() {
+	if c.entry.Closed() {
+		return
+	}
+	if c.sent >= s.from && s.wire.Len() > 0 && !c.entry.InFlight(selector.Send) {
 		_ = s.writeNow()
 	}
-	c.fail(err)
+	if c.sent < s.from || s.wire.Len() > 0 {
+		c.Abort(err)
+	} else {
+		c.fail(err)
+	}
 }
 
 // writeNow sends as much ciphertext as the socket takes at once.

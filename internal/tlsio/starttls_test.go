@@ -3,6 +3,7 @@ package tlsio_test
 import (
 	"bytes"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -91,5 +92,14 @@ func TestStartTLSFailuresGoToOnClose(t *testing.T) {
 		end.Do(func(c *reactor.Conn) { c.StartTLS(r.server, nil) })
 		require.ErrorContains(t, end.Err(), "in clear")
 		assert.Equal(t, end.Err(), r.report())
+	})
+}
+
+func TestFailedStartTLSResetsAPeerThatLacksSomeClearOutput(t *testing.T) {
+	asServer(t, func(t *testing.T, r *rig) {
+		end, raw := r.plainPair(r.upgrading(conntest.Noise(8, 16<<20)), narrow)
+		raw.Send(command + "nonsense")
+		assert.ErrorIs(t, end.Err(), reactor.ErrHandshake)
+		assert.ErrorIs(t, raw.Drain(), syscall.ECONNRESET)
 	})
 }

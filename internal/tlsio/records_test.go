@@ -56,8 +56,10 @@ func TestRecordsMayBeCutAnywhere(t *testing.T) {
 func TestBackpressureAndPauseLoseNothing(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		cfg := narrow
-		cfg.WhenUnwritable, cfg.MaxOutput, cfg.HighWater = reactor.PauseReading, 512<<10, 16<<10
-		end, peer := r.pair(conntest.Script{Open: (*reactor.Conn).PauseRead, Data: conntest.Echo}, cfg)
+		cfg.WhenUnwritable, cfg.MaxOutput = reactor.PauseReading, 32<<10 // Which only backpressure keeps it within.
+		end, peer := r.pair(conntest.Script{Open: (*reactor.Conn).PauseRead, Data: func(c *reactor.Conn, in []byte) int {
+			return conntest.Echo(c, in[:min(len(in), 8<<10)])
+		}}, cfg)
 		data := conntest.Noise(2, 2<<20)
 		poured := peer.Pour(data)
 		testkit.Eventually(t, "input is held", func() bool { return r.Stats().BytesRead > 64<<10 })

@@ -119,8 +119,7 @@ func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {
 	sock.ready &^= selector.Poll
 	sock.waiting |= selector.Poll
 	// Modifying a registration makes epoll report the present state as an edge.
-	var errno unix.Errno
-	if errors.As(s.control(unix.EPOLL_CTL_MOD, int(sock.fd), interest, int32(slot)), &errno) {
+	if errno, ok := errors.AsType[unix.Errno](s.control(unix.EPOLL_CTL_MOD, int(sock.fd), interest, int32(slot))); ok {
 		s.end(slot, selector.Poll, errno)
 	}
 }

@@ -34,7 +34,7 @@ type Options struct {
 	// fills an ordinary one: a power of two up to 32,768. The default is 64.
 	BulkBuffers int
 	// BulkBufferSize is the size of each, from BufferSize to 16 MiB. The default
-	// is 128 KiB, or BufferSize if that is more.
+	// is 256 KiB, or BufferSize if that is more.
 	BulkBufferSize int
 }
 
@@ -46,7 +46,7 @@ func (o Options) withDefaults() Options {
 	o.Buffers = cmp.Or(o.Buffers, 1024)
 	o.BufferSize = cmp.Or(o.BufferSize, 2<<10)
 	o.BulkBuffers = cmp.Or(o.BulkBuffers, 64)
-	o.BulkBufferSize = cmp.Or(o.BulkBufferSize, max(128<<10, o.BufferSize))
+	o.BulkBufferSize = cmp.Or(o.BulkBufferSize, max(256<<10, o.BufferSize))
 	return o
 }
 

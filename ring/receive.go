@@ -25,15 +25,9 @@ const (
 // Moving costs a cancellation, so mixed traffic should not do it often.
 const calmAfter = 16
 
-// pool is a buffer ring and the receives that wait to be armed on it.
-type pool struct {
-	buffers *uring.BufferRing
-	queue   []selector.Slot // Each slot once at most.
-}
-
 // loan is the buffer behind the completion that Next last returned.
 type loan struct {
-	from *uring.BufferRing
+	from *pool
 	id   uint16
 }
 
@@ -52,32 +46,31 @@ func (s *ringSelector) enqueue(slot selector.Slot, sock *socket) {
 
 // armReceives arms the front of each queue, and reports whether any are left.
 //
-// The buffers are all back by now, and the kernel starts new requests before it
-// resumes old ones. Arming no more than there are buffers therefore serves the
-// queue in order, however short the supply.
+// The kernel starts new requests before it resumes old ones, so letting no more
+// of them try than there are buffers serves the queue in order, however short
+// the supply.
 func (s *ringSelector) armReceives() (more bool) {
 	for i := range s.pools {
 		p := &s.pools[i]
-		p.buffers.Publish()
-		if len(p.queue) == 0 {
-			continue
+		armed := 0
+		for buffers := p.restock(); buffers > 0 && armed < len(p.queue); armed++ {
+			if s.arm(p.queue[armed], p.buffers) {
+				buffers--
+			}
 		}
-		n := min(len(p.queue), p.buffers.Count())
-		for _, slot := range p.queue[:n] {
-			s.arm(slot, p.buffers)
-		}
-		p.queue = p.queue[:copy(p.queue, p.queue[n:])]
+		p.queue = p.queue[:copy(p.queue, p.queue[armed:])]
 		more = more || len(p.queue) > 0
 	}
 	return more
 }
 
-func (s *ringSelector) arm(slot selector.Slot, buffers *uring.BufferRing) {
+// arm reports whether the receive will take a buffer as soon as it is submitted.
+func (s *ringSelector) arm(slot selector.Slot, buffers *uring.BufferRing) (eager bool) {
 	sock := &s.sockets[slot]
 	sock.queued = false
 	if sock.cancelling&selector.Receive != 0 {
 		s.settled = append(s.settled, newToken(slot, selector.Receive))
-		return
+		return false
 	}
 	var mode uring.RecvMode
 	switch {
@@ -88,17 +81,18 @@ func (s *ringSelector) arm(slot selector.Slot, buffers *uring.BufferRing) {
 		mode = uring.PollFirst
 	}
 	s.prepare().Recv(uint64(newToken(slot, selector.Receive)), sock.fd, buffers, mode)
+	return mode != uring.PollFirst
 }
 
 // received turns a receive's CQE into s.current, or returns false if it is
 // nobody's business above the seam.
 func (s *ringSelector) received(slot selector.Slot, sock *socket, cqe uring.CQE) bool {
 	if id, ok := cqe.Buffer(); ok {
-		s.lent = loan{s.pools[sock.class].buffers, id}
+		s.lent = loan{&s.pools[sock.class], id}
 	}
 	switch errno := cqe.Errno(); {
 	case cqe.Result > 0:
-		s.current.Data, s.current.More = s.lent.from.Bytes(s.lent.id, int(cqe.Result)), true
+		s.current.Data, s.current.More = s.lent.from.lend(s.lent.id, int(cqe.Result)), true
 		s.classify(slot, sock, cqe)
 	case errno == unix.ENOBUFS:
 		s.counters.Shortages++
@@ -130,7 +124,7 @@ func (s *ringSelector) classify(slot selector.Slot, sock *socket, cqe uring.CQE)
 func (s *ringSelector) reclaim() {
 	if s.lent.from != nil {
 		race.Poison(s.current.Data)
-		s.lent.from.Recycle(s.lent.id)
+		s.lent.from.takeBack(s.lent.id)
 		s.lent.from = nil
 	}
 }

@@ -73,10 +73,10 @@ func open(o Options, wakeFD int) (_ *ringSelector, err error) {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if s.pools[ordinary].buffers, err = s.ring.NewBufferRing(uint16(ordinary), o.Buffers, o.BufferSize); err != nil {
+	if err = s.pools[ordinary].open(s.ring, ordinary, o.Buffers, o.BufferSize); err != nil {
 		return nil, err
 	}
-	if s.pools[bulk].buffers, err = s.ring.NewBufferRing(uint16(bulk), o.BulkBuffers, o.BulkBufferSize); err != nil {
+	if err = s.pools[bulk].open(s.ring, bulk, o.BulkBuffers, o.BulkBufferSize); err != nil {
 		return nil, err
 	}
 	s.watchWakeups()

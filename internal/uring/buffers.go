@@ -27,6 +27,7 @@ type BufferRing struct {
 }
 
 // NewBufferRing registers count buffers, a power of two, as the given group.
+// The ring starts empty.
 func (r *Ring) NewBufferRing(group uint16, count, size int) (*BufferRing, error) {
 	page := os.Getpagesize()
 	header := (count*int(unsafe.Sizeof(buf{})) + page - 1) &^ (page - 1)
@@ -39,11 +40,6 @@ func (r *Ring) NewBufferRing(group uint16, count, size int) (*BufferRing, error)
 		entries: unsafe.Slice(at[buf](mem, 0), count), data: mem[header:],
 		size: size, stride: stride, group: group, mapping: mem,
 	}
-	for id := range count {
-		b.Recycle(uint16(id))
-	}
-	b.Publish()
-
 	reg := bufReg{ringAddr: address(&mem[0]), ringEntries: uint32(count), group: group}
 	if errno := r.register(registerPbufRing, unsafe.Pointer(&reg)); errno != 0 {
 		return nil, errors.Join(os.NewSyscallError("io_uring_register of a buffer ring", errno), b.Release())
@@ -51,27 +47,24 @@ func (r *Ring) NewBufferRing(group uint16, count, size int) (*BufferRing, error)
 	return b, nil
 }
 
-// Count returns the number of buffers.
-func (b *BufferRing) Count() int { return len(b.entries) }
-
 // Size returns the size of each buffer.
 func (b *BufferRing) Size() int { return b.size }
 
-// Bytes returns the first n bytes of a buffer, valid until it is recycled.
+// Bytes returns the first n bytes of a buffer, valid until it is provided again.
 func (b *BufferRing) Bytes(id uint16, n int) []byte {
 	start := int(id) * b.stride
 	return b.data[start : start+n : start+n]
 }
 
-// Recycle gives a buffer back, as of the next Publish.
-func (b *BufferRing) Recycle(id uint16) {
+// Provide puts a buffer in the ring, as of the next Publish.
+func (b *BufferRing) Provide(id uint16) {
 	e := &b.entries[int(b.tail)&(len(b.entries)-1)]
 	// Field by field, since the first entry also holds the ring's tail.
 	e.addr, e.len, e.id = address(&b.data[int(id)*b.stride]), uint32(b.size), id
 	b.tail++
 }
 
-// Publish lets the kernel see the recycled buffers.
+// Publish lets the kernel see the provided buffers.
 func (b *BufferRing) Publish() {
 	if b.published == b.tail {
 		return

@@ -1,0 +1,54 @@
+package ring
+
+import (
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/uring"
+)
+
+// turnBytes is roughly how much input a pool takes in one turn. More would have
+// left the cache again by the time that the handlers read it.
+const turnBytes = 1 << 20
+
+// pool is a buffer ring and the receives that wait to be armed on it.
+//
+// The kernel takes buffers in a circle, so a full ring would cycle through all of
+// its memory. The pool stocks only what a turn needs, most recently used first.
+type pool struct {
+	buffers *uring.BufferRing
+	spare   []uint16        // Neither in the ring nor lent.
+	stocked int             // In the ring, or behind a CQE that is still to be read.
+	typical int             // A running mean of the size of a receive.
+	queue   []selector.Slot // Each slot once at most.
+}
+
+func (p *pool) open(r *uring.Ring, c class, count, size int) (err error) {
+	p.typical, p.spare = size/2, make([]uint16, count)
+	for i := range p.spare {
+		p.spare[i] = uint16(count - 1 - i)
+	}
+	p.buffers, err = r.NewBufferRing(uint16(c), count, size)
+	return err
+}
+
+// restock fills the ring for a turn, and returns how many buffers it holds.
+func (p *pool) restock() int {
+	want := max(turnBytes/max(p.typical, 1), 2)
+	for ; p.stocked < want && len(p.spare) > 0; p.stocked++ {
+		last := len(p.spare) - 1
+		p.buffers.Provide(p.spare[last])
+		p.spare = p.spare[:last]
+	}
+	p.buffers.Publish()
+	return p.stocked
+}
+
+// lend returns the n bytes that the kernel put in a buffer.
+func (p *pool) lend(id uint16, n int) []byte {
+	p.typical += (n - p.typical) >> 3
+	return p.buffers.Bytes(id, n)
+}
+
+func (p *pool) takeBack(id uint16) {
+	p.stocked--
+	p.spare = append(p.spare, id)
+}

@@ -1,7 +1,7 @@
 package buffer
 
 // Run is a FIFO of bytes that stay in one piece, for a handler to parse. Its
-// memory is under four times the most it has held, and each byte costs constant
+// memory is under eight times the most it has held, and each byte costs constant
 // time on average. The zero value is empty.
 type Run struct{ c *chunk }
 
@@ -25,7 +25,11 @@ func (r *Run) Append(pool *Pool, p []byte) {
 		r.c = pool.get(len(p))
 	case len(p) > cap(old.bytes)-len(old.bytes):
 		// Room for as much again pays for the move.
-		r.move(pool, len(old.bytes)+max(len(p), len(old.bytes)))
+		class := classOf(len(old.bytes) + max(len(p), len(old.bytes)))
+		if class > largest {
+			class += class % 2 // Large moves miss the cache, so they are half as frequent.
+		}
+		r.move(pool, 1<<class)
 	}
 	r.c.bytes = append(r.c.bytes, p...)
 }

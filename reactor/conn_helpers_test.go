@@ -72,7 +72,7 @@ func fileOf(t *testing.T, content []byte) *os.File {
 }
 
 // together runs fn(0) to fn(n-1) at once, and fails the test if any does.
-func together(t *testing.T, n int, fn func(i int) error) {
+func together(t testing.TB, n int, fn func(i int) error) {
 	t.Helper()
 	errs := make([]error, n)
 	var wg sync.WaitGroup

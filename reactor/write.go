@@ -13,7 +13,8 @@ import (
 // flush: output is on its way before the loop next waits.
 //
 // Call it only on c's loop; elsewhere use [Conn.Handle]. The caller may reuse p
-// as soon as Write returns.
+// as soon as Write returns, and should: p escapes, so a local array would be
+// allocated for each call.
 //
 // It takes all of p or none. Past [ConnConfig.MaxOutput] it aborts the connection
 // and returns [ErrOutputFull]; watch Writable to stay clear of that. After Close

@@ -144,3 +144,19 @@ func TestReadingPausesAt64OutstandingCalls(t *testing.T) {
 	close(release)
 	peer.Expect(requests)
 }
+
+// C23, G11
+func TestThenThatKillsItsLoopStrandsNoOther(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		release, answered := make(chan struct{}), make(chan error, 1)
+		end, _ := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+		end.Do(func(c *reactor.Conn) {
+			reactor.Offload(c, nil, answerAfter(release, ""), func(string, error) { runtime.Goexit() })
+			reactor.Offload(c, nil, nil, func(_ string, err error) { answered <- err }) // Done first.
+		})
+		close(release)
+		require.ErrorIs(t, testkit.Receive(t, answered), tasks.ErrNilTask)
+		require.ErrorIs(t, looptest.Outcome(t, r.Terminated()), tasks.ErrLoopDied)
+		looptest.Reported(t, &r.Reports, tasks.ErrLoopDied)
+	})
+}

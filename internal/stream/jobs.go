@@ -39,7 +39,18 @@ func (j *Job) Finish(then func()) {
 		j.answer()
 		return
 	}
-	for q := &j.c.jobs; q.head != nil && q.head.then != nil; {
+	j.c.jobs.answerInOrder()
+}
+
+func (q *jobs) due() bool { return q.head != nil && q.head.then != nil }
+
+func (q *jobs) answerInOrder() {
+	defer func() {
+		if q.due() { // One ran runtime.Goexit, and the rest are still owed.
+			q.answerInOrder()
+		}
+	}()
+	for q.due() {
 		first := q.head
 		if q.head = first.next; q.head == nil {
 			q.tail = nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"testing/synctest"
 
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
@@ -36,6 +37,7 @@ var acts = []choice[*session]{
 	{"CloseWrite", 2, func(s *session) { s.mute, s.closeAsked = true, s.closeAsked || s.toldEOF; _ = s.conn.CloseWrite() }},
 	{"Close", 2, func(s *session) { s.mute, s.deaf, s.closeAsked = true, true, true; _ = s.conn.Close() }},
 	{"Abort", 1, func(s *session) { s.mute, s.deaf, s.aborted = true, true, true; s.conn.Abort(errAbort) }},
+	{"StartTLS", 8, (*session).startTLS},
 	{"Rebuild", 1, func(s *session) { s.w.rebuild() }},
 	{"Shutdown", 1, func(s *session) {
 		if s.w.chance(0.2) {
@@ -86,7 +88,11 @@ func (s *session) write(name string, p []byte, call func([]byte) error) {
 		s.check(errors.Is(err, net.ErrClosed), "a closed connection refuses writes (C16)")
 	case err == nil:
 		s.direct.owe(p)
-		s.check(s.usedHandle || s.usedFile || c.Queued() <= s.cfg.MaxOutput, "queued output is bounded (C10)")
+		limit := s.cfg.MaxOutput
+		if s.secure != nil {
+			limit += maxSealed
+		}
+		s.check(s.usedHandle || s.usedFile || c.Queued() <= limit, "queued output is bounded (C10)")
 		s.noteQueued()
 	case errors.Is(err, reactor.ErrOutputFull):
 		s.check(before+len(p) > s.cfg.MaxOutput, "a write within MaxOutput is taken (C10)")
@@ -186,9 +192,10 @@ func (s *session) offload() {
 		}
 	}
 	s.jobs++
-	w.answersDue.Add(1)
-	offload(s.conn, pick(w, w.loop, w.worker), work, func(value int, err error) {
-		defer w.answersDue.Add(-1)
+	w.answersDue++
+	on := pick[tasks.Executor](w, w.loop, w.worker, w.worker, nil)
+	offload(s.conn, on, work, func(value int, err error) {
+		w.answersDue--
 		if w.loop.InLoop() {
 			s.callback("then", func() { answer(value, err) })
 			return
@@ -197,9 +204,47 @@ func (s *session) offload() {
 		s.check(w.loop.State() == reactor.Terminated, "then runs on the loop while there is one (C23)")
 		answer(value, err)
 	})
+	if on == nil {
+		synctest.Wait()
+	}
+}
+
+// sender is a goroutine that waits in Handle.Send.
+type sender struct {
+	entry  int
+	result chan error
+}
+
+func (s *session) sendFromGoroutine() {
+	if !s.w.concurrent || s.conn == nil || s.senderWaits() {
+		return
+	}
+	p, h, result := s.cut(s.w.tape.marked), s.conn.Handle(), make(chan error, 1)
+	s.logf("goroutine sends %d bytes", len(p))
+	s.sender, s.usedHandle = &sender{s.mail.owe(p), result}, true
+	go func() { result <- h.Send(context.Background(), p) }()
+	if synctest.Wait(); s.senderWaits() {
+		s.w.seen["sender had to wait"] = true
+	}
+}
+
+// senderWaits reports whether the sender is still at it. Meanwhile nobody else uses
+// the Handle, since only one caller's order is promised.
+func (s *session) senderWaits() bool {
+	if s.sender != nil && len(s.sender.result) > 0 {
+		err := <-s.sender.result
+		if s.logf("goroutine has sent: %v", err); err != nil {
+			s.mail.void(s.sender.entry)
+		}
+		s.sender = nil
+	}
+	return s.sender != nil
 }
 
 func (s *session) handleSend() {
+	if s.sender != nil {
+		return
+	}
 	p, h := s.cut(s.w.tape.marked), s.conn.Handle()
 	err := s.w.tape.lend(p, pick(s.w, h.TrySend, func(p []byte) error { return h.Send(context.Background(), p) }))
 	s.logf("Handle.Send of %d bytes: %v", len(p), err)
@@ -210,6 +255,9 @@ func (s *session) handleSend() {
 }
 
 func (s *session) handleDo() {
+	if s.sender != nil {
+		return
+	}
 	p, place := s.cut(s.w.tape.marked), s.callsGiven+1
 	entry := s.mail.owe(p)
 	s.usedHandle = true

@@ -3,12 +3,10 @@ package faults
 import (
 	"errors"
 	"io"
-	"runtime"
 	"slices"
-	"time"
+	"testing/synctest"
 
 	"github.com/ringloop/ringloop/internal/hook"
-	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/tasks"
 )
 
@@ -17,17 +15,14 @@ func (w *world) conclude() {
 	w.calm = true
 	w.stepper.Close()
 
-	// What the worker still has is answered on other goroutines, one after another,
-	// so nothing else may touch the model until the last is done.
-	w.traced = false
-	w.workerStepper.Close()
-	for start := time.Now(); w.answersDue.Load() > 0 || !w.loop.Terminated().IsDone(); runtime.Gosched() {
-		if time.Since(start) > testkit.Patience/3 {
-			w.fail("%d calls of Offload were never answered", w.answersDue.Load()) // C23
-			return
-		}
-	}
+	synctest.Wait()
+	w.workerStepper.Close() // What it still has is answered on other goroutines.
+	synctest.Wait()
+	defer w.dismissPeers()
 
+	if w.answersDue != 0 {
+		w.fail("%d calls of Offload were never answered", w.answersDue) // C23
+	}
 	if _, err := w.loop.Terminated().Result(); errors.Is(err, tasks.ErrLoopDied) != w.died || err != nil && !w.died && !w.troubled {
 		w.fail("the loop terminated with %v", err) // G11, G12
 	}
@@ -62,6 +57,14 @@ func (w *world) conclude() {
 	}
 }
 
+func (w *world) dismissPeers() {
+	for _, s := range w.sessions {
+		if s.secure != nil {
+			s.secure.shake(false)
+		}
+	}
+}
+
 func outcome(err error) string {
 	if err != nil {
 		return "failed"
@@ -79,6 +82,7 @@ func (s *session) conclude() {
 		return
 	}
 	s.check(s.closed, "OnClose comes in the end (C1)")
+	s.check(!s.senderWaits(), "the end of a connection releases its senders (C12)")
 	s.check(s.callsRun == s.callsGiven, "an accepted Do runs (C12)")
 	if s.peerGone {
 		return
@@ -88,6 +92,6 @@ func (s *session) conclude() {
 	s.check(!ended || s.direct.settled() && s.mail.settled(), "a stream that ends with FIN is whole (C10, C14)")
 	s.check(s.err != nil || ended || s.broken(), "an orderly close delivers everything (C5, C14)")
 	if ended && len(s.direct.pieces) > 0 {
-		s.w.seen["whole stream delivered"] = true
+		s.w.seen[map[bool]string{false: "whole stream delivered", true: "whole stream delivered over TLS"}[s.secure != nil]] = true
 	}
 }

@@ -7,6 +7,10 @@
 // stuck, and at the end that every byte, task, buffer and descriptor is accounted
 // for.
 //
+// About one schedule in eight has TLS and senders that block, and so other goroutines.
+// The loop waits for those whenever it reads the clock or takes a completion, which
+// makes a replay of such a schedule likely rather than certain.
+//
 //	go test ./internal/faults                            # A few thousand schedules.
 //	go test ./internal/faults -seed 5000 -seeds 100000   # More, from another seed on.
 //	go test ./internal/faults -seed 1234 -seeds 1 -v     # Replay one, with its whole trace.

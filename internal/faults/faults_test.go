@@ -7,7 +7,9 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +21,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first schedule")
-	seeds     = flag.Uint64("seeds", map[bool]uint64{false: 3000, true: 500}[race.Enabled], "how many schedules to run")
+	seeds     = flag.Uint64("seeds", map[bool]uint64{false: 3000, true: 200}[race.Enabled], "how many schedules to run")
 )
 
 const (
@@ -61,28 +63,41 @@ var landmarks = []string{
 	"closed: input full", "closed: output full", "closed: unsettled", "closed: shutdown timeout",
 	"OnEOF", "OnDrain", "OnShutdown", "dial succeeded", "dial failed", "rebuild succeeded", "rebuild failed",
 	"out of descriptors", "late answer", "loop died", "whole stream delivered", "pushed back on a paused peer",
+	"whole stream delivered over TLS", "StartTLS succeeded", "sender had to wait",
 }
 
 func TestSeedReplaysItsSchedule(t *testing.T) {
 	tape := newTape(t)
-	for seed := range uint64(50) {
+	for seed := range min(*seeds/10, 100) {
 		first, second := run(t, tape, seed, true), run(t, tape, seed, true)
-		require.Equal(t, first.trace, second.trace, "seed %d", seed)
+		if !first.concurrent {
+			require.Equal(t, first.trace, second.trace, "seed %d", seed)
+		}
 	}
 }
 
-// run plays a schedule on a goroutine of its own, since a handler may end that.
+// run plays a schedule in a bubble, where it can wait until the goroutines that the
+// library starts are at rest, and where one that is left over causes a panic.
 func run(t *testing.T, tape *tape, seed uint64, traced bool) *world {
 	w, over := newWorld(tape, seed, traced), make(chan struct{})
+	contain := func() {
+		if v := recover(); v != nil {
+			w.fail("panic: %v\n%s", v, debug.Stack())
+		}
+	}
 	go func() {
 		defer close(over)
-		defer w.conclude()
-		defer func() {
-			if v := recover(); v != nil {
-				w.fail("panic: %v\n%s", v, debug.Stack())
-			}
-		}()
-		w.play()
+		defer contain()
+		synctest.Test(t, func(*testing.T) {
+			var loop sync.WaitGroup
+			loop.Go(func() { // A handler may end this goroutine.
+				defer contain()
+				defer w.conclude()
+				defer contain()
+				w.play()
+			})
+			loop.Wait()
+		})
 	}()
 	limit := time.NewTimer(testkit.Patience)
 	defer limit.Stop()

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"errors"
+	"io"
 	"syscall"
 	"time"
 )
@@ -13,7 +14,14 @@ type peerWrite struct {
 }
 
 func (s *session) peerWrites() {
-	n, _ := s.peer.Write(s.input[s.sent:min(s.sent+s.w.size(), len(s.input))])
+	write := s.peer.Write
+	if s.secure != nil {
+		write = s.secure.conn.Write
+	}
+	if s.peerEnded || s.secure == nil && s.cfg.TLS != nil || s.secure != nil && !s.secure.established() {
+		return
+	}
+	n, _ := write(s.input[s.sent:min(s.sent+s.w.size(), len(s.input))])
 	if n > 0 {
 		s.logf("peer writes %d", n)
 		s.writes = append(s.writes, peerWrite{s.sent, s.w.Now()})
@@ -21,18 +29,35 @@ func (s *session) peerWrites() {
 	}
 }
 
-// peerReads takes up to limit bytes, and reports whether there were any.
+// receive reads through TLS, if that has begun. A handshake can move with nothing read.
+func (s *session) receive(p []byte) (n int, moved bool, err error) {
+	switch {
+	case s.secure == nil:
+		n, err = s.peer.Read(p)
+	case s.clearLeft > 0:
+		n, err = s.peer.Read(p[:min(len(p), s.clearLeft)])
+		s.clearLeft -= n
+	default:
+		return s.secure.receive(p)
+	}
+	return n, false, err
+}
+
+// peerReads takes up to limit bytes, and reports whether anything moved.
 func (s *session) peerReads(limit int) bool {
 	if s.peer == nil || s.peerGone || s.peerSaw != nil {
 		return false
 	}
 	p := s.w.tape.scratch[:limit]
-	n, err := s.peer.Read(p)
+	n, moved, err := s.receive(p)
 	if errors.Is(err, syscall.EAGAIN) {
-		return false
+		err = nil
 	}
-	s.logf("peer reads %d: %v", n, err)
+	if n > 0 || moved || err != nil {
+		s.logf("peer reads %d: %v", n, err)
+	}
 	s.peerSaw = err
+	s.check(err == nil || errors.Is(err, io.EOF) || errors.Is(err, errNoCloseNotify) || isReset(err), "the peer gets valid TLS (C25)")
 	for p = p[:n]; len(p) > 0; {
 		owed := &s.direct
 		if p[0]&mailed != 0 {
@@ -45,7 +70,7 @@ func (s *session) peerReads(limit int) bool {
 		}
 		p = rest
 	}
-	return n > 0
+	return n > 0 || moved
 }
 
 // peersRead lets each peer take all that has reached it.
@@ -68,9 +93,16 @@ func (s *session) peerToggles() {
 }
 
 func (s *session) peerHalfCloses() {
-	s.logf("peer half-closes")
-	s.peerEnded = true
-	s.peer.CloseWrite()
+	notify := s.secure != nil && s.secure.established() && !s.peerEnded && s.w.chance(0.8)
+	s.logf("peer half-closes, close_notify: %t", notify)
+	if notify {
+		_ = s.secure.conn.CloseWrite()
+	} else if !s.peerEnded {
+		s.truncated = s.secure != nil || s.cfg.TLS != nil
+	}
+	if s.peerEnded = true; !notify || s.w.chance(0.5) {
+		s.peer.CloseWrite()
+	}
 }
 
 func (s *session) peerLeaves(how string, leave func()) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/internal/selector/sim"
+	"github.com/ringloop/ringloop/internal/tlsio"
 	"github.com/ringloop/ringloop/reactor"
 )
 
@@ -77,8 +78,17 @@ func (w *world) checkProgress() {
 	for i, s := range w.sessions {
 		s.check(!s.awaitsAccept(), "a listener with room accepts (C20)")
 		s.check(s.jobs == 0 && s.callsRun == s.callsGiven, "answers and calls arrive (C12, C23)")
-		if s.conn != nil && !s.closed {
-			open, queued = open+1, queued+s.conn.Queued()
+		s.check(!s.senderWaits() || s.onLoop() && (s.stalled || s.broken() || s.handshaking), "Send waits only for a peer that is not reading (C12)")
+		if !s.onLoop() {
+			s.check(s.conn == nil || s.closed, "OnClose follows the descriptor's close (C1)")
+			continue
+		}
+		if open++; s.conn != nil {
+			queued += s.conn.Queued()
+		}
+		if s.handshaking && !s.deaf && !s.closeAsked {
+			s.check(s.stalled || s.peerGone, "a handshake ends when the peer does its part (C25)")
+		} else if !s.handshaking {
 			s.checkOutputProgress()
 			s.checkInputProgress(heldBefore[i])
 		}
@@ -93,11 +103,16 @@ func (w *world) checkProgress() {
 
 func (s *session) awaitsAccept() bool {
 	l, w := s.listener, s.w
-	if l == nil || s.conn != nil || l.paused || l.Closed().IsDone() || w.troubled && s.peer.Released() {
+	if l == nil || s.takenUp || l.paused || l.Closed().IsDone() || w.troubled && s.peer.Released() {
 		return false
 	}
-	limit := w.machine.MaxDescriptors
-	return (l.cfg.MaxConns == 0 || l.open < l.cfg.MaxConns) && (limit == 0 || w.Descriptors() < limit)
+	limit, open := w.machine.MaxDescriptors, 0
+	for _, other := range w.sessions {
+		if other.listener == l && other.onLoop() {
+			open++
+		}
+	}
+	return (l.cfg.MaxConns == 0 || open < l.cfg.MaxConns) && (limit == 0 || w.Descriptors() < limit)
 }
 
 // held returns the unused input that the connection and its socket have taken.
@@ -127,7 +142,7 @@ func (s *session) checkInputProgress(heldBefore int) {
 	switch m := s.w.machine; {
 	case s.deaf || s.closeAsked || s.toldEOF || s.broken():
 	case s.paused:
-		s.check(s.held() <= max(heldBefore, holdLimit)+5*m.SocketBuffer, "a pause pushes back on the peer (C11)")
+		s.check(s.held() <= max(heldBefore, holdLimit)+5*m.SocketBuffer+2*tlsio.MaxPlaintext, "a pause pushes back on the peer (C11)")
 		if s.peer.Unacknowledged() > 0 {
 			s.w.seen["pushed back on a paused peer"] = true
 		}
@@ -149,6 +164,7 @@ func (w *world) checkTimeouts() {
 		}
 		for _, s := range w.sessions {
 			s.check(s.dial == nil || s.dial.IsDone(), "a dial ends by its timeout (C22)")
+			s.check(!s.handshaking || !s.onLoop(), "a handshake ends by its timeout (C25)")
 			if t := s.timeouts; s.conn != nil && !s.closed {
 				s.check(!s.closeAsked, "a close ends by its timeout (C14)")
 				s.check(t.WriteStall == 0 || s.conn.Queued() == 0, "a stalled write times out (C17)")

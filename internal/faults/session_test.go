@@ -25,6 +25,8 @@ type session struct {
 	listener *listener
 	server   *sim.Server
 	dial     *tasks.Future[reactor.Handle]
+	cancel   func() // Of the dial's context.
+	takenUp  bool
 
 	// The peer.
 	peer                *sim.Peer
@@ -34,6 +36,13 @@ type session struct {
 	stalled             bool
 	peerEnded, peerGone bool
 	peerSaw             error // How the output ended.
+
+	// TLS.
+	secure         *securePeer
+	clearLeft      int // Output that is still due in clear.
+	handshaking    bool
+	handshakeSince time.Duration
+	truncated      bool // The peer ended without close_notify.
 
 	// Input.
 	used, offered int
@@ -47,6 +56,7 @@ type session struct {
 	drainOwed    bool
 	usedHandle   bool
 	usedFile     bool
+	sender       *sender
 	callsGiven   int
 	callsRun     int
 
@@ -78,6 +88,17 @@ func (w *world) newSession(cfg reactor.ConnConfig) *session {
 }
 
 func (s *session) meet(peer *sim.Peer) { s.peer, s.w.byPeer[*peer] = peer, s }
+
+func (s *session) takeUp() {
+	if s.takenUp = true; s.cfg.TLS != nil {
+		s.beginTLS(s.cfg.TLS)
+	}
+}
+
+// onLoop reports whether the loop holds the connection, opened or not.
+func (s *session) onLoop() bool { return s.takenUp && !s.peer.Released() }
+
+func (s *session) hasGoroutine() bool { return s.sender != nil || s.handshaking && s.onLoop() }
 
 func (s *session) logf(format string, args ...any) {
 	if s.w.traced {
@@ -126,14 +147,15 @@ func (s *session) OnOpen(c *reactor.Conn) {
 	s.check(s.conn == nil, "OnOpen comes once (C1)")
 	if s.conn = c; s.dial != nil {
 		s.check(!s.dial.IsDone(), "a dial that has ended calls no callback (C22)")
-		s.meet(s.w.opening)
 	}
+	s.handshaking = false
 	s.timeouts, s.timeoutsSince, s.emptyAt = s.cfg.Timeouts, s.w.Now(), s.w.Now()
 	s.event("OnOpen", func() {})
 }
 
 func (s *session) checkInput(in []byte) {
 	s.check(!s.deaf && !s.toldEOF, "input stops at Close, Abort and OnEOF (C2, C13)")
+	s.check(!s.handshaking, "input stops for a handshake (C26)")
 	s.check(!s.paused, "input stops at PauseRead (C11)")
 	s.check(s.jobs < s.cfg.MaxOffloads, "input stops at MaxOffloads (C23)")
 	s.check(s.cfg.WhenUnwritable == reactor.KeepReading || s.mute || s.conn.Writable(), "input stops while unwritable (C9)")
@@ -169,7 +191,7 @@ func (s *session) OnEOF(c *reactor.Conn, rest []byte) {
 	s.event("OnEOF", func() {
 		s.checkInput(rest)
 		// When a send takes a reset's error, Linux lets the receive find an end.
-		s.check(s.peerEnded && s.offered == s.sent || s.broken(), "OnEOF follows all of the peer's data (C13)")
+		s.check(s.peerEnded && s.offered == s.sent && !s.truncated || s.broken() && s.secure == nil, "OnEOF follows all of the peer's data (C13)")
 		s.toldEOF, s.closeAsked = true, s.closeAsked || s.mute
 		if s.w.chance(0.6) {
 			s.logf("finishes")
@@ -229,8 +251,8 @@ func (s *session) explain(err error) (kind string, justified bool) {
 		return "shutdown timeout", w.died || w.stopping && w.Now() >= w.stopBy
 	case is(os.ErrDeadlineExceeded):
 		return "timeout", s.timeoutWasDue
-	case is(io.ErrUnexpectedEOF):
-		return "cut short", s.cutShort
+	case is(io.ErrUnexpectedEOF), is(reactor.ErrHandshake) && is(io.EOF):
+		return "cut short", s.cutShort || s.secure != nil && (s.truncated || s.peerEnded && s.handshaking || s.broken())
 	case is(reactor.ErrInputFull):
 		return "input full", s.sent-s.used > s.cfg.MaxInput
 	case is(reactor.ErrOutputFull):
@@ -238,7 +260,12 @@ func (s *session) explain(err error) (kind string, justified bool) {
 	case is(registry.ErrUnsettled), is(errInjected):
 		return "unsettled", w.troubled
 	}
-	return "reset", s.broken() && (is(syscall.ECONNRESET) || is(syscall.EPIPE) || is(syscall.ETIMEDOUT) || is(syscall.ENOTCONN))
+	return "reset", s.broken() && isReset(err)
+}
+
+func isReset(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return errno == syscall.ECONNRESET || errno == syscall.EPIPE || errno == syscall.ETIMEDOUT || errno == syscall.ENOTCONN
 }
 
 // mayTimeOut reports whether a timeout could have run out by now (C14, C17).
@@ -247,5 +274,6 @@ func (s *session) mayTimeOut() bool {
 	over := func(limit, since time.Duration) bool { return limit > 0 && now-since >= limit }
 	heard, listening := max(s.heardAt, s.timeoutsSince), !s.paused && s.jobs < s.cfg.MaxOffloads && !s.deaf
 	return listening && (over(t.ReadIdle, heard) && !s.toldEOF || over(t.Idle, heard)) ||
+		s.handshaking && over(handshakeTimeout, s.handshakeSince) ||
 		over(t.WriteStall, s.emptyAt) || s.closeAsked && over(s.cfg.CloseTimeout, s.emptyAt)
 }

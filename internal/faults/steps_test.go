@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"testing/synctest"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/hook"
@@ -39,6 +40,7 @@ var steps = []choice[*world]{
 	{"peer closes", 2, onPeer(func(s *session) { s.peerLeaves("closes", s.peer.Close) })},
 	{"peer resets", 2, onPeer(func(s *session) { s.peerLeaves("resets", s.peer.Reset) })},
 
+	{"goroutine sends", 6, onSession((*session).sendFromGoroutine)},
 	{"call between turns", always, onSession(func(s *session) { s.w.exclusively("a call", s.act) })},
 	{"task", 10, (*world).submit},
 	{"timer", 3, (*world).schedule},
@@ -88,6 +90,9 @@ func (w *world) connConfig(policy reactor.ReadPolicy) reactor.ConnConfig {
 	if w.chance(0.2) {
 		cfg.Timeouts = w.timeouts()
 	}
+	if cfg.HandshakeTimeout = handshakeTimeout; w.concurrent && w.chance(0.6) {
+		cfg.TLS = w.tlsConfig()
+	}
 	return cfg
 }
 
@@ -131,10 +136,13 @@ func (l *listener) OnOpen(c *reactor.Conn) {
 	if limit := l.cfg.MaxConns; limit > 0 && l.open > limit && !l.closed && !l.w.stopping {
 		l.w.fail("%d connections are open, and MaxConns is %d", l.open, limit) // C20
 	}
-	s := l.w.byPeer[*l.w.opening]
+	s := l.w.sessionOf(c)
 	c.SetHandler(s)
 	s.OnOpen(c)
 }
+
+// sessionOf has the connection say who it is, since an unnamed or reset peer has no address.
+func (w *world) sessionOf(c *reactor.Conn) *session { return w.byPeer[*w.PeerOf(hook.Descriptor(c))] }
 
 func (l *listener) toggle() {
 	l.w.logf("listener paused: %t", !l.paused)
@@ -182,14 +190,8 @@ func (w *world) loopDials() {
 	if path := server.Address().Path; path != "" {
 		network, addr = "unix", path
 	}
-	// A context that ended any later would be watched by a goroutine, and so
-	// could not be replayed.
-	ctx := context.Background()
-	if w.chance(0.05) {
-		var cancel func()
-		ctx, cancel = context.WithCancel(ctx)
-		defer cancel()
-	}
+	var ctx context.Context
+	ctx, s.cancel = context.WithCancel(context.Background())
 	s.logf("loop dials with %+v", s.cfg)
 	s.dial = w.loop.Dial(ctx, network, addr, s, s.cfg)
 	w.futures = append(w.futures, s.dial)
@@ -210,8 +212,14 @@ func (s *session) serverAnswers() {
 }
 
 func (s *session) cancelDial() {
-	if s.dial != nil {
+	switch {
+	case s.dial == nil:
+	case s.w.chance(0.5):
 		s.logf("dial cancelled: %t", s.dial.Cancel())
+	default:
+		s.logf("dial's context ends")
+		s.cancel()
+		synctest.Wait()
 	}
 }
 

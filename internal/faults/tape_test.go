@@ -62,6 +62,13 @@ func (l *ledger) owe(p []byte) (entry int) {
 
 func (l *ledger) void(entry int) { l.pieces[entry] = nil }
 
+func (l *ledger) owing() (n int) {
+	for _, p := range l.pieces[l.next:] {
+		n += len(p)
+	}
+	return n
+}
+
 func (l *ledger) settled() bool {
 	for l.next < len(l.pieces) && len(l.pieces[l.next]) == 0 {
 		l.next++

@@ -2,13 +2,18 @@ package faults
 
 import (
 	"errors"
+	"io"
 	"math"
 	"math/rand/v2"
-	"sync/atomic"
+	"os"
+	"slices"
+	"strings"
 	"syscall"
+	"testing/synctest"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/hook"
+	"github.com/ringloop/ringloop/internal/registry"
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/internal/selector/sim"
 	"github.com/ringloop/ringloop/reactor"
@@ -32,13 +37,14 @@ type world struct {
 	// restless is the chance that a callback does one more thing, while budget lasts.
 	restless float64
 	budget   int
+	// concurrent allows TLS and blocking senders, and othersBusy tells that some are under way.
+	concurrent, othersBusy bool
 
 	loop, worker           *reactor.Loop // The worker runs offloaded work when it is told to.
 	stepper, workerStepper hook.Stepper
 	listeners              []*listener
 	sessions               []*session
 	byPeer                 map[sim.Peer]*session
-	opening                *sim.Peer // Of the socket whose addresses the loop last asked for.
 
 	inside     bool // A callback or a call into the library is under way.
 	calm       bool // Handlers are tame and faults are off.
@@ -53,7 +59,7 @@ type world struct {
 	tasksOwed  int
 	tasksGiven int // Ordinary ones, and the last of them to run.
 	lastTask   int
-	answersDue atomic.Int64
+	answersDue int
 	futures    []interface{ IsDone() bool }
 	rebuilds   []*tasks.Future[struct{}]
 
@@ -135,32 +141,9 @@ func newWorld(tape *tape, seed uint64, traced bool) *world {
 	w.OnBlock(func(time.Duration) { w.idle = true })
 	w.steps, w.acts = newMenu(w, steps), newMenu(w, acts)
 	w.restless, w.budget = pick(w, 0.1, 0.3, 0.6), 150
-	w.logf("%+v", w.machine)
+	w.concurrent = w.chance(1.0 / 8)
+	w.logf("concurrent: %t, %+v", w.concurrent, w.machine)
 	return w
-}
-
-// spy is the kernel, as the loop has it.
-type spy struct {
-	*sim.Kernel
-	w *world
-}
-
-func (s spy) LocalAddress(fd int) (selector.Address, error) {
-	s.w.opening = s.PeerOf(fd)
-	return s.Kernel.LocalAddress(fd)
-}
-
-func (s spy) PeerAddress(fd int) (selector.Address, error) {
-	s.w.opening = s.PeerOf(fd)
-	return s.Kernel.PeerAddress(fd)
-}
-
-// ResetOnClose marks the very moment of an abort, which OnClose may trail.
-func (s spy) ResetOnClose(fd int) error {
-	if session := s.w.byPeer[*s.PeerOf(fd)]; session != nil {
-		session.timeoutWasDue = session.mayTimeOut()
-	}
-	return s.Kernel.ResetOnClose(fd)
 }
 
 func (w *world) boot() {
@@ -174,7 +157,7 @@ func (w *world) boot() {
 	}
 	w.loop, w.stepper = start(
 		reactor.Config{IORatio: pick(w, 1, 50, 100), FruitlessWaits: 3},
-		hook.Machine{System: spy{w.Kernel, w}, NewSelector: w.NewSelector, Nap: func(d time.Duration) { w.nap = d }})
+		hook.Machine{System: spy{w.Kernel, w}, NewSelector: spy{w.Kernel, w}.NewSelector, Nap: func(d time.Duration) { w.nap = d }})
 	other := sim.New(sim.Config{NeverBlock: true})
 	w.worker, w.workerStepper = start(reactor.Config{}, hook.Machine{System: other, NewSelector: other.NewSelector})
 }
@@ -190,9 +173,16 @@ func (w *world) reported(err error) {
 	case isPanic, errors.Is(err, reactor.ErrSelectorSpinning):
 	case errors.Is(err, errInjected), w.troubled && errors.Is(err, reactor.ErrSelectorFailed):
 	case w.died && errors.Is(err, tasks.ErrLoopDied):
+	case w.concurrent && strings.HasPrefix(err.Error(), "connection from") && isBadLuck(err):
 	default:
 		w.fail("reported without cause: %v", err)
 	}
+}
+
+// isBadLuck reports whether err is one that a correct handshake can end with.
+func isBadLuck(err error) bool {
+	return isReset(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) ||
+		errors.Is(err, io.EOF) || errors.Is(err, registry.ErrUnsettled)
 }
 
 // exclusively runs a callback, or a call that must cause none before it returns (C1).
@@ -213,7 +203,11 @@ func (w *world) turn(limit time.Duration) {
 			w.fail("the loop outlived its shutdown timeout") // G8
 		}
 	}
+	w.othersBusy = w.concurrent && slices.ContainsFunc(w.sessions, (*session).hasGoroutine)
 	w.stepper.Turn(limit)
+	if w.othersBusy {
+		synctest.Wait()
+	}
 	if err := w.Breaches(); err != nil {
 		w.fail("the seam's contract was broken: %v", err)
 	}

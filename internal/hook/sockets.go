@@ -9,14 +9,16 @@ type Socket struct {
 	Config  any // A reactor.ListenConfig for Listen, a reactor.ConnConfig for Attach.
 }
 
-// These take the *reactor.Loop of a stepped group, and belong to it. They own the
-// descriptor unless they return an error.
+// These belong to the *reactor.Loop of a stepped group. Those that take a Socket own
+// its descriptor, unless they return an error.
 var (
 	// Listen serves a listening socket, and returns its *reactor.Listener.
 	Listen func(loop any, s Socket, addr selector.Address) (listener any, err error)
 	// Attach serves a connected socket as if it had been accepted or dialled, and
 	// returns its *reactor.Conn. Whichever handler gets OnClose, ended is told too.
 	Attach func(loop any, s Socket, dialled bool, ended func(error)) (conn any, err error)
+	// Descriptor returns that of a *reactor.Conn.
+	Descriptor func(conn any) int
 	// Buffers returns how many chunks of input and output the loop has in use.
 	Buffers func(loop any) int
 )

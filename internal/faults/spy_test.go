@@ -1,0 +1,69 @@
+package faults
+
+import (
+	"slices"
+	"testing/synctest"
+	"time"
+
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/selector/sim"
+)
+
+// spy is the kernel as the loop has it. It tells the model what no callback does.
+type spy struct {
+	*sim.Kernel
+	w *world
+}
+
+// PeerAddress marks the moment when the loop takes up an accepted connection.
+func (k spy) PeerAddress(fd int) (selector.Address, error) {
+	k.w.byPeer[*k.PeerOf(fd)].takeUp()
+	return k.Kernel.PeerAddress(fd)
+}
+
+// LocalAddress does the same for a dialled one.
+func (k spy) LocalAddress(fd int) (selector.Address, error) {
+	peer := k.PeerOf(fd)
+	if i := slices.IndexFunc(k.w.sessions, func(s *session) bool {
+		return s.peer == nil && s.server != nil && s.server.Address() == peer.Address()
+	}); i >= 0 {
+		k.w.sessions[i].meet(peer)
+		k.w.sessions[i].takeUp()
+	}
+	return k.Kernel.LocalAddress(fd)
+}
+
+// ResetOnClose marks the moment of an abort, which OnClose may trail.
+func (k spy) ResetOnClose(fd int) error {
+	if s := k.w.byPeer[*k.PeerOf(fd)]; s != nil {
+		s.timeoutWasDue = s.mayTimeOut()
+	}
+	return k.Kernel.ResetOnClose(fd)
+}
+
+func (k spy) Now() time.Duration {
+	k.w.letOthersRest()
+	return k.Kernel.Now()
+}
+
+func (k spy) NewSelector() (selector.Selector, error) {
+	sel, err := k.Kernel.NewSelector()
+	return spySelector{sel, k.w}, err
+}
+
+type spySelector struct {
+	selector.Selector
+	w *world
+}
+
+func (s spySelector) Next() *selector.Completion {
+	s.w.letOthersRest()
+	return s.Selector.Next()
+}
+
+// letOthersRest gives the work of other goroutines a fixed place in the schedule.
+func (w *world) letOthersRest() {
+	if w.concurrent && w.loop != nil && w.loop.InLoop() && w.othersBusy {
+		synctest.Wait()
+	}
+}

@@ -193,7 +193,10 @@ func (s *session) offload() {
 	}
 	s.jobs++
 	w.answersDue++
-	on := pick[tasks.Executor](w, w.loop, w.worker, w.worker, nil)
+	on := pick[tasks.Executor](w, w.loop, w.worker)
+	if w.concurrent && w.chance(0.3) {
+		on = nil
+	}
 	offload(s.conn, on, work, func(value int, err error) {
 		w.answersDue--
 		if w.loop.InLoop() {

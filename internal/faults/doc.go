@@ -7,11 +7,12 @@
 // stuck, and at the end that every byte, task, buffer and descriptor is accounted
 // for.
 //
-// About one schedule in eight has TLS and senders that block, and so other goroutines.
+// A seed that is a multiple of 16 adds goroutines, for TLS, Offload and blocked senders.
 // The loop waits for those whenever it reads the clock or takes a completion, which
 // makes a replay of such a schedule likely rather than certain.
 //
-//	go test ./internal/faults                            # A few thousand schedules.
+//	go test ./internal/faults                            # Two thousand schedules.
 //	go test ./internal/faults -seed 5000 -seeds 100000   # More, from another seed on.
+//	go test ./internal/faults -stride 16                 # Only those with TLS.
 //	go test ./internal/faults -seed 1234 -seeds 1 -v     # Replay one, with its whole trace.
 package faults

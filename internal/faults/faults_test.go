@@ -21,7 +21,8 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first schedule")
-	seeds     = flag.Uint64("seeds", map[bool]uint64{false: 3000, true: 200}[race.Enabled], "how many schedules to run")
+	seeds     = flag.Uint64("seeds", map[bool]uint64{false: 2000, true: 200}[race.Enabled], "how many schedules to run")
+	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 )
 
 const (
@@ -32,7 +33,8 @@ const (
 func TestSchedules(t *testing.T) {
 	testkit.CheckLeaks(t)
 	tape, seen, failures := newTape(t), make(map[string]int), 0
-	for seed := *firstSeed; seed < *firstSeed+*seeds && failures < maxFailures; seed++ {
+	for i := uint64(0); i < *seeds && failures < maxFailures; i++ {
+		seed := *firstSeed + i**stride
 		w := run(t, tape, seed, *seeds == 1)
 		for what := range w.seen {
 			seen[what]++
@@ -50,7 +52,7 @@ func TestSchedules(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(seen)) {
 		t.Logf("%6d schedules reached: %s", seen[what], what)
 	}
-	if *seeds >= 2000 && !t.Failed() {
+	if *seeds >= 2000 && *stride == 1 && !t.Failed() {
 		for _, what := range landmarks {
 			assert.Contains(t, slices.Collect(maps.Keys(seen)), what, "the schedules have lost their reach")
 		}

@@ -101,6 +101,7 @@ func (s *session) peerHalfCloses() {
 		s.truncated = s.secure != nil || s.cfg.TLS != nil
 	}
 	if s.peerEnded = true; !notify || s.w.chance(0.5) {
+		s.peerSentFIN = true
 		s.peer.CloseWrite()
 	}
 }

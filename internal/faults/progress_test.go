@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"testing/synctest"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/selector"
@@ -21,7 +22,15 @@ const (
 )
 
 // resting reports whether the last turn waited, and the next would too.
-func (w *world) resting() bool { return (w.idle || w.nap > 0) && w.alive() && !w.stepper.Busy() }
+func (w *world) resting() bool {
+	if !w.idle && w.nap == 0 || !w.alive() {
+		return false
+	}
+	if w.concurrent {
+		synctest.Wait()
+	}
+	return !w.stepper.Busy()
+}
 
 // calmDown turns the faults off and tames the handlers, until undo is called.
 func (w *world) calmDown() (undo func()) {
@@ -132,7 +141,7 @@ func (s *session) checkOutputProgress() {
 	s.check(s.direct.settled() && s.mail.settled() && s.conn.Queued() == 0, "output leaves without a flush (C7)")
 	s.check(errors.Is(s.peerSaw, io.EOF) == (s.mute || s.closeAsked), "FIN follows the output when asked for (C14, C15)")
 	s.check(s.mute || s.closeAsked || s.conn.Writable() && !s.drainOwed, "a drained connection gets OnDrain (C8)")
-	s.check(!s.closeAsked || !s.peerEnded, "a close ends when the peer has (C14, C15)")
+	s.check(!s.closeAsked || !s.peerSentFIN, "a close ends when the peer has (C14, C15)")
 	for _, f := range s.flushes {
 		s.check(f.IsDone(), "Sent completes once the output has left (C5)")
 	}
@@ -142,7 +151,11 @@ func (s *session) checkInputProgress(heldBefore int) {
 	switch m := s.w.machine; {
 	case s.deaf || s.closeAsked || s.toldEOF || s.broken():
 	case s.paused:
-		s.check(s.held() <= max(heldBefore, holdLimit)+5*m.SocketBuffer+2*tlsio.MaxPlaintext, "a pause pushes back on the peer (C11)")
+		slack := m.SocketBuffer + sim.Share*m.BufferSize
+		if s.secure != nil {
+			slack += 2 * tlsio.MaxPlaintext
+		}
+		s.check(s.held() <= max(heldBefore, holdLimit)+slack, "a pause pushes back on the peer (C11)")
 		if s.peer.Unacknowledged() > 0 {
 			s.w.seen["pushed back on a paused peer"] = true
 		}

@@ -35,6 +35,7 @@ type session struct {
 	writes              []peerWrite
 	stalled             bool
 	peerEnded, peerGone bool
+	peerSentFIN         bool  // Under TLS, close_notify ends the stream without it.
 	peerSaw             error // How the output ended.
 
 	// TLS.
@@ -150,7 +151,12 @@ func (s *session) OnOpen(c *reactor.Conn) {
 	}
 	s.handshaking = false
 	s.timeouts, s.timeoutsSince, s.emptyAt = s.cfg.Timeouts, s.w.Now(), s.w.Now()
-	s.event("OnOpen", func() {})
+	s.event("OnOpen", func() {
+		if !s.w.calm && s.w.chance(0.3) {
+			s.act()
+			s.startTLS()
+		}
+	})
 }
 
 func (s *session) checkInput(in []byte) {

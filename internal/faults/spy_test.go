@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"runtime/metrics"
 	"slices"
 	"testing/synctest"
 	"time"
@@ -63,7 +64,15 @@ func (s spySelector) Next() *selector.Completion {
 
 // letOthersRest gives the work of other goroutines a fixed place in the schedule.
 func (w *world) letOthersRest() {
-	if w.concurrent && w.loop != nil && w.loop.InLoop() && w.othersBusy {
+	if w.concurrent && w.loop != nil && w.loop.InLoop() && w.othersBusy && !alone() {
 		synctest.Wait()
 	}
+}
+
+// alone reports whether the caller seems to be the only goroutine with work. Asking
+// is far cheaper than waiting, which costs a locked goroutine two thread switches.
+func alone() bool {
+	counts := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}, {Name: "/sched/goroutines/running:goroutines"}}
+	metrics.Read(counts)
+	return counts[0].Value.Uint64()+counts[1].Value.Uint64() <= 1
 }

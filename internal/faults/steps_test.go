@@ -73,7 +73,7 @@ func onPeer(do func(*session)) func(*world) {
 }
 
 func (w *world) timeouts() reactor.Timeouts {
-	some := func() time.Duration { return pick[time.Duration](w, 0, 0, 0, 0, 1, 5) * w.delay() }
+	some := func() time.Duration { return pick(w, 0, 0, 0, 0, w.delay(), 5*w.delay()) }
 	return reactor.Timeouts{ReadIdle: some(), WriteStall: some(), Idle: some()}
 }
 

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"testing/synctest"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/hook"
@@ -137,11 +136,13 @@ func newWorld(tape *tape, seed uint64, traced bool) *world {
 		},
 	}
 	w.Kernel = sim.New(w.machine)
-	w.SetCosts(pick(w, sim.Costs{}, sim.Costs{Select: time.Microsecond, Completion: 2 * time.Microsecond}))
-	w.OnBlock(func(time.Duration) { w.idle = true })
+	costs := pick(w, sim.Costs{}, sim.Costs{Select: time.Microsecond, Completion: 2 * time.Microsecond})
+	w.SetCosts(costs)
+	// A wait no longer than its own cost ends with a timer, whose work is still to come.
+	w.OnBlock(func(timeout time.Duration) { w.idle = timeout == selector.Forever || timeout > costs.Select })
 	w.steps, w.acts = newMenu(w, steps), newMenu(w, acts)
 	w.restless, w.budget = pick(w, 0.1, 0.3, 0.6), 150
-	w.concurrent = w.chance(1.0 / 8)
+	w.concurrent = seed%16 == 0
 	w.logf("concurrent: %t, %+v", w.concurrent, w.machine)
 	return w
 }
@@ -205,9 +206,7 @@ func (w *world) turn(limit time.Duration) {
 	}
 	w.othersBusy = w.concurrent && slices.ContainsFunc(w.sessions, (*session).hasGoroutine)
 	w.stepper.Turn(limit)
-	if w.othersBusy {
-		synctest.Wait()
-	}
+	w.letOthersRest()
 	if err := w.Breaches(); err != nil {
 		w.fail("the seam's contract was broken: %v", err)
 	}
@@ -222,6 +221,11 @@ func (w *world) play() {
 			break
 		}
 		pick(w, w.steps...).do(w)
+		for _, s := range w.sessions { // Left to chance, few handshakes would end.
+			if s.secure != nil && s.secure.shaking && w.chance(0.5) {
+				s.peerReads(w.machine.SocketBuffer)
+			}
+		}
 	}
 	if w.chance(0.7) {
 		w.checkProgress()

@@ -8,8 +8,8 @@ import (
 	"github.com/ringloop/ringloop/internal/selector"
 )
 
-// share is the most results that an operation adds to one batch.
-const share = 8
+// Share is the most results that an operation adds to one batch.
+const Share = 8
 
 // attachment is a taken slot.
 type attachment struct {
@@ -75,7 +75,7 @@ func (o *operation) run(k *Kernel, patient bool) {
 	}
 	racing := o.cancelled && k.chance(k.cfg.Faults.CancelLoses)
 	if !o.cancelled || racing {
-		for more := true; more && !o.finished && len(o.results) < share; {
+		for more := true; more && !o.finished && len(o.results) < Share; {
 			more = o.step(k, patient)
 		}
 	}

@@ -22,8 +22,8 @@ type PacketConfig struct {
 	// ReusePort gives each loop a socket of its own, by SO_REUSEPORT, and the kernel
 	// keeps each peer on one of them. It is for ListenPacket only.
 	ReusePort bool
-	// Control sets socket options, such as SO_RCVBUF, as in package net. It is
-	// called before binding, and never on the socket's loop for a dial.
+	// Control sets socket options, such as SO_RCVBUF, as in package net. ListenPacket
+	// calls it before binding, and DialPacket off the loop before connecting.
 	Control func(network, address string, c syscall.RawConn) error
 }
 

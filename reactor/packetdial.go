@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringloop/ringloop/internal/datagram"
+	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/tasks"
 )
 
@@ -42,7 +43,12 @@ func (l *Loop) DialPacket(ctx context.Context, network, addr string, h PacketHan
 		fail(err)
 		return promise.Future()
 	}
-	go l.core.Do(dialTask{fail: fail, run: func() {
+	go func() {
+		defer func() {
+			if v := recover(); v != nil { // In the Control hook.
+				fail(executor.NewPanicError(v))
+			}
+		}()
 		socket, err := datagram.Dial(ctx, network, addr, cfg.Control)
 		if err != nil {
 			fail(err)
@@ -61,19 +67,6 @@ func (l *Loop) DialPacket(ctx context.Context, network, addr string, h PacketHan
 		}) {
 			c.socket.Discard(tasks.ErrShutdown)
 		}
-	}})
+	}()
 	return promise.Future()
-}
-
-// dialTask turns a panic in a Control hook into the failure of its dial.
-type dialTask struct {
-	run  func()
-	fail func(error)
-}
-
-func (t dialTask) Run() { t.run() }
-
-func (t dialTask) Fail(err error) bool {
-	t.fail(err)
-	return true
 }

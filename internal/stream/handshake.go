@@ -64,6 +64,11 @@ func (v *venue) fill() {
 func (v *venue) evictStalled(now time.Duration) {
 	v.review = nil
 	wanted := v.waiting.Len()
+	for e := v.running.Front(); e != nil; e = e.Next() {
+		if e.Value.(*secure).c.is(released) { // Its place is free once its goroutine has noticed.
+			wanted--
+		}
+	}
 	for e := v.running.Front(); e != nil && wanted > 0; e = e.Next() {
 		if s := e.Value.(*secure); now-s.since >= patience && s.session.Waiting() {
 			s.c.Abort(fmt.Errorf("%w: peer stalled while others waited: %w", ErrHandshake, os.ErrDeadlineExceeded))

@@ -240,7 +240,7 @@ func (c *Conn) releaseTLS(settled bool) {
 	if s.handshake != nil {
 		s.withdraw()
 	}
-	if _, lost := c.cause().(*os.SyscallError); lost && c.is(handshaking) {
+	if _, lost := errors.AsType[*os.SyscallError](c.cause()); lost && c.is(handshaking) && !errors.Is(c.err, ErrHandshake) {
 		c.err = fmt.Errorf("%w: %w", ErrHandshake, c.err)
 	}
 }

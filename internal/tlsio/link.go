@@ -108,10 +108,10 @@ func (*link) SetWriteDeadline(time.Time) error { return nil }
 
 // errWouldBlock is a temporary net.Error, the only kind after which crypto/tls
 // resumes a record that it has half read.
-var errWouldBlock error = wouldBlock{}
+var errWouldBlock error = wouldBlockError{}
 
-type wouldBlock struct{}
+type wouldBlockError struct{}
 
-func (wouldBlock) Error() string   { return "no more input yet" }
-func (wouldBlock) Timeout() bool   { return true }
-func (wouldBlock) Temporary() bool { return true }
+func (wouldBlockError) Error() string   { return "no more input yet" }
+func (wouldBlockError) Timeout() bool   { return true }
+func (wouldBlockError) Temporary() bool { return true }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"io"
 	"os"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
+	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
 )
 
@@ -48,6 +50,11 @@ func startOpenSSL(t *testing.T, args ...string) *openssl {
 func (o *openssl) say(line, answer string) {
 	o.t.Helper()
 	must(io.WriteString(o.input, line+"\n"))
+	o.await(answer)
+}
+
+func (o *openssl) await(answer string) {
+	o.t.Helper()
 	var seen []string
 	for o.output.Scan() {
 		if seen = append(seen, o.output.Text()); strings.Contains(o.output.Text(), answer) {
@@ -89,5 +96,25 @@ func TestOpenSSLClient(t *testing.T) {
 		o, end := connect("-tls1_2")
 		must(io.WriteString(o.input, "R\n"))
 		assert.ErrorContains(t, end.Err(), "tls: ", "renegotiation is refused")
+	})
+}
+
+func TestOpenSSLServerCannotRenegotiate(t *testing.T) {
+	asServer(t, func(t *testing.T, r *rig) {
+		identity := filepath.Join(t.TempDir(), "identity")
+		require.NoError(t, os.WriteFile(identity, append(
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: alice.Leaf.Raw}),
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(alice.PrivateKey))})...,
+		), 0o600))
+		o := startOpenSSL(t, "s_server", "-accept", "127.0.0.1:0", "-cert", identity, "-tls1_2")
+		o.await("ACCEPT ")
+		addr := strings.TrimPrefix(o.output.Text(), "ACCEPT ")
+
+		r.client.Renegotiation = tls.RenegotiateFreelyAsClient
+		h := conntest.Record(t, echoing)
+		looptest.Value(t, r.Next().Dial(t.Context(), "tcp", addr, h, reactor.ConnConfig{TLS: r.client}))
+		o.say("hello there", "hello there")
+		must(io.WriteString(o.input, "r\n"))
+		assert.ErrorContains(t, h.Next().Err(), "no renegotiation")
 	})
 }

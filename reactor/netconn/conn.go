@@ -24,7 +24,8 @@ const closeWait = time.Second
 type Conn struct {
 	// These are set before any goroutine has the Conn, and never change.
 	options
-	inner  *reactor.Conn // Off its loop, only for Loop and the addresses.
+	inner  *reactor.Conn // Off its loop, only for Loop and LocalAddr.
+	remote net.Addr      // Kept for errors: net/http makes a Read fail on every request.
 	handle reactor.Handle
 
 	writer sync.Mutex // Held for the whole of a Write, so that two never interleave.
@@ -71,12 +72,12 @@ func newConn(o options) *Conn {
 	return c
 }
 
-// LocalAddr returns a [*net.TCPAddr] or a [*net.UnixAddr], which may be shared and
-// must not be changed.
+// LocalAddr returns a [*net.TCPAddr] or a [*net.UnixAddr], which is shared and must
+// not be changed.
 func (c *Conn) LocalAddr() net.Addr { return c.inner.LocalAddr() }
 
 // RemoteAddr is LocalAddr for the peer.
-func (c *Conn) RemoteAddr() net.Addr { return c.inner.RemoteAddr() }
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }
 
 // Close fails any Read or Write that is waiting, and ends the connection once all
 // that Write accepted has been sent. The loop gives up only on a peer that takes

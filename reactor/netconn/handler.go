@@ -14,7 +14,9 @@ type handler struct {
 	*Conn
 }
 
-func (h handler) OnOpen(inner *reactor.Conn) { h.inner, h.handle = inner, inner.Handle() }
+func (h handler) OnOpen(inner *reactor.Conn) {
+	h.inner, h.remote, h.handle = inner, inner.RemoteAddr(), inner.Handle()
+}
 
 func (h handler) OnData(_ *reactor.Conn, in []byte) (used int) {
 	h.mu.Lock()

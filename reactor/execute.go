@@ -35,19 +35,19 @@ func newOutcome(owner *executor.Core) *tasks.Promise[struct{}] {
 //
 // Any goroutine may call it. For a result, use [tasks.Submit].
 func (e *executors) Execute(fn func()) error {
-	return executor.Next(e.rotation).Execute(context.Background(), fn)
+	return executor.Pick(e.rotation).Execute(context.Background(), fn)
 }
 
 // ExecuteContext is Execute with a context that ends the wait for room in a full
 // queue (see [tasks.Policy]). It has no effect on a task that was accepted.
 func (e *executors) ExecuteContext(ctx context.Context, fn func()) error {
-	return executor.Next(e.rotation).Execute(ctx, fn)
+	return executor.Pick(e.rotation).Execute(ctx, fn)
 }
 
 // ExecuteLazy is Execute without waking the loop: fn runs when something else does
 // that, at shutdown at the latest.
 func (e *executors) ExecuteLazy(fn func()) error {
-	return executor.Next(e.rotation).ExecuteLazy(fn)
+	return executor.Pick(e.rotation).ExecuteLazy(fn)
 }
 
 // Schedule is [tasks.Schedule] for a function without a result. Any goroutine may

@@ -72,6 +72,14 @@ func (s *Set) Expire(now time.Duration, place int64) {
 // AnyDue reports whether a timer is in the line.
 func (s *Set) AnyDue() bool { return len(s.due) > 0 }
 
+// FirstPlace returns where the first due timer is lined up, or math.MaxInt64.
+func (s *Set) FirstPlace() int64 {
+	if len(s.due) == 0 {
+		return math.MaxInt64
+	}
+	return s.due[0].key
+}
+
 // TakeDue returns the function of the first timer that is lined up at or before
 // place, or nil. That timer has then fired.
 func (s *Set) TakeDue(place int64) func() {

@@ -24,18 +24,21 @@ func (c *Core) RunTasks(now, budget time.Duration) (ran bool) {
 		return false
 	}
 	popped := c.popped()
-	for range min(c.lane.len(), laneShare) {
-		c.runNext(&c.lane)
+	c.runAll(&c.lane, min(c.lane.len(), laneShare))
+	if c.timers.Next() <= now {
+		c.timers.Expire(now, c.tasks.end())
 	}
-	c.timers.Expire(now, c.tasks.pushed.Load())
 
 	until, last := deadline.After(now, budget), int64(math.MaxInt64)
 	if budget == NoBudget {
-		until, last = deadline.Never, c.tasks.pushed.Load()
+		until, last = deadline.Never, c.tasks.end()
 	}
-	for n := 1; c.runOrdinary(last) && !c.outOfTime(n, until); n++ {
+	for c.runOrdinary(last) && !c.outOfTime(until) {
 	}
-	for n, count := 1, c.tail.len(); n <= count && c.runNext(&c.tail) && !c.outOfTime(n, until); n++ {
+	for left := c.tail.len(); left > 0; left -= stride {
+		if c.runAll(&c.tail, min(left, stride)); left >= stride && c.outOfTime(until) {
+			break
+		}
 	}
 
 	c.stop.worked = c.stop.worked || c.popped() != popped
@@ -46,37 +49,58 @@ func (c *Core) popped() int64 {
 	return c.lane.popped.Load() + c.tasks.popped.Load() + c.tail.popped.Load()
 }
 
-// runOrdinary runs the due timer or the task that is first in line, stopping short
-// of the task whose place is last.
-func (c *Core) runOrdinary(last int64) bool {
-	place := c.tasks.popped.Load()
-	if fire := c.timers.TakeDue(place); fire != nil {
-		c.Woke()
-		c.Do(Func(fire))
-		return true
-	}
-	return place < last && c.runNext(&c.tasks)
-}
-
-func (c *Core) runNext(q *queue) bool {
-	t := q.pop()
-	if t == nil {
-		return false
-	}
-	c.Woke()
-	c.Do(t)
-	return true
-}
-
-// outOfTime reports whether a phase should end after its nth task (L10, G8). A
-// member of an executor group, whose tasks are slow, looks after every one.
-func (c *Core) outOfTime(n int, until time.Duration) bool {
+// runOrdinary runs the due timers and tasks that are first in line, stopping short of
+// the task whose place is last. It reports whether they made up a whole stride. A
+// member of an executor group, whose tasks are slow, ends its turn after each one.
+func (c *Core) runOrdinary(last int64) (whole bool) {
+	left := int64(stride)
 	if !c.options.IO {
-		return true
+		left = 1
 	}
-	if n%stride != 0 {
-		return false
+	for left > 0 {
+		place, ran := c.tasks.popped.Load(), 1
+		if fire := c.timers.TakeDue(place); fire != nil {
+			c.Woke()
+			c.Do(Func(fire))
+		} else {
+			ran = c.runSome(&c.tasks, int(min(left, last-place, c.timers.FirstPlace()-place)))
+		}
+		if ran == 0 {
+			return false
+		}
+		left -= int64(ran)
 	}
+	return c.options.IO
+}
+
+// runAll runs n tasks, which q must hold.
+func (c *Core) runAll(q *queue, n int) {
+	for n > 0 {
+		n -= c.runSome(q, n)
+	}
+}
+
+// runSome runs up to limit tasks, and at least one if q has any. They share one
+// deferred call, so a panic makes its task the last.
+func (c *Core) runSome(q *queue, limit int) (ran int) {
+	var t Task
+	defer c.rescue(&t)
+	for range min(limit, len(q.ready())) {
+		ran++
+		c.Woke()
+		t = q.take()
+		if fn, plain := t.(Func); plain { // Spares an indirect call.
+			fn()
+		} else {
+			t.Run()
+		}
+		t = nil
+	}
+	return ran
+}
+
+// outOfTime reports whether a phase should end after a stride (L10, G8).
+func (c *Core) outOfTime(until time.Duration) bool {
 	now := c.Now()
 	if now >= until || c.timedOut(now) {
 		return true

@@ -26,9 +26,10 @@ type queue struct {
 
 	mu       sync.Mutex
 	incoming []Task
+	pushed   int64
 	seen     int64 // A past value of popped, which spares producers that cache line.
 	closed   bool
-	pushed   atomic.Int64
+	filled   atomic.Bool // Whether incoming has tasks.
 	_        cacheLine
 
 	popped atomic.Int64
@@ -55,15 +56,18 @@ func (q *queue) push(t Task) (err error) {
 	case t == nil:
 		q.held.Add(1)
 	default:
+		if len(q.incoming) == 0 {
+			q.filled.Store(true)
+		}
 		q.incoming = append(q.incoming, t)
-		q.pushed.Add(1)
+		q.pushed++
 	}
 	q.mu.Unlock()
 	return err
 }
 
 func (q *queue) full() bool {
-	excess := q.pushed.Load() + q.held.Load() - q.limit
+	excess := q.pushed + q.held.Load() - q.limit
 	if excess >= q.seen {
 		q.seen = q.popped.Load()
 	}
@@ -72,12 +76,22 @@ func (q *queue) full() bool {
 
 // pop returns the oldest task, or nil. Consumer only.
 func (q *queue) pop() Task {
-	if q.next == len(q.batch) {
-		if q.empty() {
-			return nil
-		}
+	if len(q.ready()) == 0 {
+		return nil
+	}
+	return q.take()
+}
+
+// ready returns the oldest tasks, as many as can be taken without the lock. Consumer only.
+func (q *queue) ready() []Task {
+	if q.next == len(q.batch) && q.filled.Load() {
 		q.refill()
 	}
+	return q.batch[q.next:]
+}
+
+// take removes the first of the ready tasks. Consumer only.
+func (q *queue) take() Task {
 	t := q.batch[q.next]
 	q.batch[q.next] = nil
 	q.next++
@@ -93,6 +107,7 @@ func (q *queue) refill() {
 	}
 	q.mu.Lock()
 	q.batch, q.incoming, q.next = q.incoming, spent, 0
+	q.filled.Store(false)
 	q.mu.Unlock()
 }
 
@@ -117,12 +132,27 @@ func (q *queue) close() {
 	q.mu.Unlock()
 }
 
-// len is exact for the consumer. Others may see too many, but never too few.
+// end returns the place of the next task to be pushed. That of the next one to be
+// popped is popped. Consumer only.
+func (q *queue) end() int64 { return q.popped.Load() + int64(q.len()) }
+
+// len returns how many tasks there are. Consumer only.
 func (q *queue) len() int {
-	popped := q.popped.Load()
-	return int(q.pushed.Load() - popped)
+	n := len(q.batch) - q.next
+	if q.filled.Load() {
+		q.mu.Lock()
+		n += len(q.incoming)
+		q.mu.Unlock()
+	}
+	return n
 }
 
-func (q *queue) empty() bool { return q.len() == 0 }
+// empty is for the consumer only.
+func (q *queue) empty() bool { return q.next == len(q.batch) && !q.filled.Load() }
 
-func (q *queue) taken() int { return int(min(int64(q.len())+q.held.Load(), q.limit)) }
+// taken returns how many places are in use.
+func (q *queue) taken() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return int(q.pushed + q.held.Load() - q.popped.Load())
+}

@@ -23,10 +23,10 @@ func (r *Rotation) rotation() *Rotation { return r }
 func Cores(s Source) []*Core { return s.rotation().cores }
 
 // Next returns the core whose turn it is.
-func Next(s Source) *Core {
-	r := s.rotation()
-	return r.cores[NextIndex(r)]
-}
+func Next(s Source) *Core { return Pick(s.rotation()) }
+
+// Pick is Next without the interface, so that it is inlined.
+func Pick(r *Rotation) *Core { return r.cores[NextIndex(r)] }
 
 // NextIndex is Next as an index into Cores.
 func NextIndex(r *Rotation) int {

@@ -71,7 +71,7 @@ func (c *Core) CheckShutdown(d Driver) (over bool) {
 		d.BeginShutdown()
 		c.abandonAppointments()
 		c.Woke()
-		s.hooksAfter = c.tasks.pushed.Load()
+		s.hooksAfter = c.tasks.end()
 	}
 	passed := c.tasks.popped.Load() >= s.hooksAfter
 	if passed {

@@ -9,11 +9,16 @@ import (
 // Submit queues an ordinary task and wakes the loop. The context bounds only the
 // wait for room.
 func (c *Core) Submit(ctx context.Context, t Task) error {
-	err := c.admit(ctx, &c.tasks, t)
-	if err == nil {
+	// This is admit's first try, spelled out because calls are most of its cost.
+	if c.State() != Started || c.tasks.push(t) != nil {
+		if err := c.admit(ctx, &c.tasks, t); err != nil {
+			return err
+		}
+	}
+	if c.sleepUntil.Load() != awake {
 		c.Wake()
 	}
-	return err
+	return nil
 }
 
 // Execute is Submit for a plain function.

@@ -36,20 +36,23 @@ func (r *removable) Run() {
 
 // Do runs t here and now. If t panics, that is reported and t fails (T6).
 func (c *Core) Do(t Task) {
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		r := recover()
-		if r == nil { // runtime.Goexit, which nothing can stop.
-			t.Fail(ErrLoopDied)
-			return
-		}
-		err := NewPanicError(r)
-		defer t.Fail(err)
-		c.Report(err)
-	}()
+	defer c.rescue(&t)
 	t.Run()
-	returned = true
+	t = nil
+}
+
+// rescue, when deferred, fails the task that was cut short, if there is one.
+func (c *Core) rescue(running *Task) {
+	t := *running
+	if t == nil {
+		return
+	}
+	r := recover()
+	if r == nil { // runtime.Goexit, which nothing can stop.
+		t.Fail(ErrLoopDied)
+		return
+	}
+	err := NewPanicError(r)
+	defer t.Fail(err)
+	c.Report(err)
 }

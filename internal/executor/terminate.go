@@ -111,9 +111,7 @@ func (c *Core) terminate(d Driver) {
 
 func (c *Core) drainLane() {
 	for round := 0; round < lastRounds && !c.lane.empty(); round++ {
-		for range c.lane.len() {
-			c.runNext(&c.lane)
-		}
+		c.runAll(&c.lane, c.lane.len())
 	}
 }
 

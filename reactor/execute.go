@@ -40,12 +40,14 @@ func (e *executors) Execute(fn func()) error {
 
 // ExecuteContext is Execute with a context that ends the wait for room in a full
 // queue (see [tasks.Policy]). It has no effect on a task that was accepted.
+//
+// Any goroutine may call it.
 func (e *executors) ExecuteContext(ctx context.Context, fn func()) error {
 	return executor.Pick(e.rotation).Execute(ctx, fn)
 }
 
 // ExecuteLazy is Execute without waking the loop: fn runs when something else does
-// that, at shutdown at the latest.
+// that, at shutdown at the latest. Any goroutine may call it.
 func (e *executors) ExecuteLazy(fn func()) error {
 	return executor.Pick(e.rotation).ExecuteLazy(fn)
 }
@@ -73,7 +75,7 @@ func (e *executors) ScheduleWithFixedDelay(initial, delay time.Duration, fn func
 }
 
 // InLoop reports whether the caller is running on the loop, or on any loop of a
-// group. It costs a system call for each loop.
+// group. It costs a system call for each loop. Any goroutine may call it.
 func (e *executors) InLoop() bool {
 	for _, c := range executor.Cores(e.rotation) {
 		if c.InLoop() {

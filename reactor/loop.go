@@ -79,6 +79,8 @@ func (l *Loop) Next() *Loop { return l }
 // ExecuteTail queues fn to run once at the end of a turn, after that turn's ordinary
 // tasks: the place to finish a batch that they have built up. It fails as Execute
 // does. Calling remove withdraws fn, and reports whether that was in time.
+//
+// Any goroutine may call both.
 func (l *Loop) ExecuteTail(fn func()) (remove func() bool, err error) { return l.core.ExecuteTail(fn) }
 
 // IORatio returns the percentage of working time that is meant for I/O.
@@ -87,7 +89,7 @@ func (l *Loop) IORatio() int { return int(l.ioRatio.Load()) }
 // SetIORatio changes the IORatio from the next turn on. Below 100, tasks get time in
 // proportion to what the turn spent on I/O: as much at 50, four times as much at 20.
 // At 100 a turn runs all the tasks that are queued. A value outside 1 to 100 gives
-// [ErrConfig] and changes nothing.
+// [ErrConfig] and changes nothing. Any goroutine may call it.
 func (l *Loop) SetIORatio(percent int) error {
 	if err := checkIORatio(percent); err != nil {
 		return badSetting(err)

@@ -57,7 +57,7 @@ func (m *member) ended(err error) {
 }
 
 // AfterFunc calls fn on the loop once d has passed. It is cheaper than Schedule: there
-// is no Future, and the Timer can be reset without allocating. Such timers keep
+// is no Future, and the [timer.Timer] can be reset without allocating. Such timers keep
 // running while the loop shuts down, and are dropped when it terminates.
 //
 // Call it only on the loop. A nil fn is reported as [tasks.ErrNilTask].

@@ -11,7 +11,7 @@ import (
 	"github.com/ringloop/ringloop/tasks"
 )
 
-// The usual arguments of Shutdown.
+// The usual arguments of [Group.Shutdown].
 const (
 	DefaultQuietPeriod     = 2 * time.Second
 	DefaultShutdownTimeout = 15 * time.Second

@@ -42,7 +42,7 @@ type LoopStats struct {
 }
 
 // Stats returns a snapshot. It never waits for a loop, so it answers even while a
-// handler blocks one.
+// handler blocks one. Any goroutine may call it.
 func (g *Group) Stats() Stats {
 	s := Stats{Loops: make([]LoopStats, len(g.loops))}
 	s.Backend, _ = g.Backend()
@@ -53,7 +53,7 @@ func (g *Group) Stats() Stats {
 	return s
 }
 
-// Stats returns the loop's part of [Group.Stats].
+// Stats returns the loop's part of [Group.Stats]. Any goroutine may call it.
 func (l *Loop) Stats() LoopStats {
 	m, c := &l.meters, l.core.Counters()
 	s := LoopStats{

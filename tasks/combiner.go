@@ -7,7 +7,7 @@ import (
 	"github.com/ringloop/ringloop/internal/executor"
 )
 
-// AnyFuture is a [*Future] of any type.
+// AnyFuture is a [*Future] of any type, for [Combiner.Add].
 type AnyFuture interface {
 	onDone(func(error))
 	isNil() bool
@@ -41,6 +41,8 @@ func NewCombiner(on Executor) *Combiner { return &Combiner{cores: executor.Cores
 
 // Add includes futures in the set. After Finish it returns [ErrFinished], and if
 // one of them is nil it adds none and returns [ErrNilTask].
+//
+// Call it only on the Combiner's loop.
 func (c *Combiner) Add(futures ...AnyFuture) error {
 	if slices.ContainsFunc(futures, func(f AnyFuture) bool { return f == nil || f.isNil() }) {
 		return ErrNilTask
@@ -57,6 +59,8 @@ func (c *Combiner) Add(futures ...AnyFuture) error {
 // Finish closes the set. Once every Future in it is done, p fails with the first
 // error or cancellation that was seen, or else succeeds. A second call returns
 // [ErrFinished], and a nil p gives [ErrNilTask].
+//
+// Call it only on the Combiner's loop.
 func (c *Combiner) Finish(p *Promise[struct{}]) error {
 	if p == nil {
 		return ErrNilTask

@@ -13,7 +13,7 @@ type Executor interface {
 	// goroutine may call it.
 	Execute(fn func()) error
 
-	executor.Source
+	executor.Source // Keeps other packages from implementing Executor.
 }
 
 // Submit queues fn as Execute does, and returns the Future of its result. If fn is
@@ -27,6 +27,8 @@ func Submit[T any](on Executor, fn func() (T, error)) *Future[T] {
 
 // SubmitContext is [Submit] with a context that ends the wait for room in a full
 // queue (see [Policy]). The context has no effect on a task that was accepted.
+//
+// Any goroutine may call SubmitContext.
 func SubmitContext[T any](ctx context.Context, on Executor, fn func() (T, error)) *Future[T] {
 	if fn == nil {
 		return Failed[T](on, ErrNilTask)

@@ -108,6 +108,17 @@ func TestNilTasksAreRefused(t *testing.T) {
 	looptest.Reported(t, &s.Reports, tasks.ErrNilTask, tasks.ErrNilTask, tasks.ErrNilTask)
 }
 
+func TestNilListenerFromElsewhereIsReportedOnTheLoop(t *testing.T) {
+	s := looptest.NewSim(t, reactor.Config{})
+	looptest.Elsewhere(func() {
+		tasks.Succeeded(s, 1).OnComplete(nil)
+		tasks.Succeeded(s, 1).OnProgress(nil)
+	})
+	looptest.Reported(t, &s.Reports)
+	s.Turn()
+	looptest.Reported(t, &s.Reports, tasks.ErrNilTask, tasks.ErrNilTask)
+}
+
 func TestErrorsCanBeToldApart(t *testing.T) {
 	all := []error{
 		tasks.ErrNilTask, tasks.ErrQueueFull, tasks.ErrShutdown, tasks.ErrCancelled, tasks.ErrPanic,

@@ -31,7 +31,8 @@ type Future[T any] struct {
 
 func newFuture[T any](on Executor) *Future[T] { return &Future[T]{core: executor.Next(on)} }
 
-// Succeeded returns a Future of the given loop that already has its value.
+// Succeeded returns a Future of the given loop that already has its value. Any
+// goroutine may call it.
 func Succeeded[T any](on Executor, value T) *Future[T] {
 	f := newFuture[T](on)
 	f.complete(value, nil)
@@ -39,7 +40,7 @@ func Succeeded[T any](on Executor, value T) *Future[T] {
 }
 
 // Failed returns a Future of the given loop that has already failed with err, or
-// with [ErrNilError] if that is nil.
+// with [ErrNilError] if that is nil. Any goroutine may call it.
 func Failed[T any](on Executor, err error) *Future[T] {
 	if err == nil {
 		err = ErrNilError
@@ -75,7 +76,8 @@ func (f *Future[T]) Done() <-chan struct{} {
 
 // Wait blocks until f completes and returns the outcome. If ctx ends first it returns
 // the context's error, and f is not affected. On the loop that f is waiting for,
-// it returns [ErrDeadlock] instead of blocking.
+// it returns [ErrDeadlock] instead of blocking. On any other loop it does block, and
+// all that loop's connections with it: there, use [Future.OnComplete].
 func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
 	if f.IsDone() {
 		return f.value, f.err

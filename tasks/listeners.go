@@ -15,7 +15,7 @@ import (
 // Calling remove before f completes keeps fn from running.
 func (f *Future[T]) OnComplete(fn func(T, error)) (remove func()) {
 	if fn == nil {
-		f.core.Report(ErrNilTask)
+		f.reportNilListener()
 		return func() {}
 	}
 	listener := new(func() { fn(f.value, f.err) })
@@ -31,6 +31,13 @@ func (f *Future[T]) OnComplete(fn func(T, error)) (remove func()) {
 		a.notify()
 	}
 	return func() { unlist(a.mu, &a.listeners, listener) }
+}
+
+// reportNilListener goes by way of the loop, which is where reports are promised.
+func (f *Future[T]) reportNilListener() {
+	if report := func() { f.core.Report(ErrNilTask) }; !f.core.Inline(report) {
+		f.core.Deliver(report)
+	}
 }
 
 // gather returns the audience of f, which is locked.

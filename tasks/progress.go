@@ -41,10 +41,11 @@ func (f *Future[T]) queueUpdate(progress, total int64) (*audience, error) {
 }
 
 // OnProgress calls fn, where the listeners of [Future.OnComplete] run, with each
-// update that [Promise.Progress] sends from now until remove is called.
+// update that [Promise.Progress] sends from now until remove is called. A nil fn
+// is reported.
 func (f *Future[T]) OnProgress(fn func(progress, total int64)) (remove func()) {
 	if fn == nil {
-		f.core.Report(ErrNilTask)
+		f.reportNilListener()
 		return func() {}
 	}
 	f.mu.Lock()

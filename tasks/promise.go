@@ -10,7 +10,7 @@ type Promise[T any] struct {
 }
 
 // NewPromise returns a pending Promise that belongs to a loop: to on itself, or to
-// its next loop if it is a group.
+// its next loop if it is a group. Any goroutine may call NewPromise.
 func NewPromise[T any](on Executor) *Promise[T] {
 	return &Promise[T]{future: Future[T]{core: executor.Next(on)}}
 }

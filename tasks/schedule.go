@@ -31,7 +31,8 @@ func ScheduleAtFixedRate(on Executor, initial, period time.Duration, fn func() e
 }
 
 // ScheduleWithFixedDelay is like [ScheduleAtFixedRate], but counts each delay from
-// the end of the run before, so that nothing is ever made up.
+// the end of the run before, so that nothing is ever made up. Any goroutine may
+// call it.
 func ScheduleWithFixedDelay(on Executor, initial, delay time.Duration, fn func() error) *Future[struct{}] {
 	return repeat(on, initial, &periodic{fn: fn, period: delay})
 }

@@ -51,6 +51,24 @@ func TestTimerThatResetsItselfFiresOncePerTurnDespitePanics(t *testing.T) {
 	looptest.Reported(t, &s.Reports, tasks.ErrPanic, tasks.ErrPanic)
 }
 
+// L7
+func TestIdleLoopDoesNotWakeForDeadlinesThatWereMovedOrStopped(t *testing.T) {
+	s := looptest.NewSim(t, reactor.Config{})
+	timers := make([]*timer.Timer, 10_000)
+	fired := false
+	for i := range timers {
+		timers[i] = s.AfterFunc(time.Duration(i+1)*ms, func() { fired = true })
+	}
+	for i, tm := range timers {
+		if tm.Reset(time.Hour); i%10 == 0 {
+			tm.Stop()
+		}
+	}
+	s.Until(func() bool { return s.Elapsed() > 0 })
+	require.Equal(t, time.Hour, s.Elapsed(), "the end of the first sleep")
+	require.True(t, fired)
+}
+
 func TestStopAndResetDoNotAllocate(t *testing.T) {
 	tm := looptest.NewSim(t, reactor.Config{}).AfterFunc(ms, looptest.Nothing)
 	require.Zero(t, testing.AllocsPerRun(100, func() {

@@ -58,6 +58,10 @@ func (s *Set) Next() time.Duration {
 	return time.Duration(s.waiting.heap[0].key)
 }
 
+// Tidy does a bounded share of the work that makes Next exact, and reports whether
+// it now is.
+func (s *Set) Tidy() bool { return s.waiting.tidy() }
+
 // Expire makes due the timers whose deadline has come, and lines them up at place.
 func (s *Set) Expire(now time.Duration, place int64) {
 	for s.Next() <= now && len(s.waiting.heap) > 0 {

@@ -139,6 +139,8 @@ func TestLargeSetKeepsOrderAndStaysBoundedUnderChurn(t *testing.T) {
 		}
 		require.Equal(t, len(pending), s.Len())
 
+		for stopsInTen%2 == 1 && !s.Tidy() {
+		}
 		c.now += 100
 		var want []int
 		for id, k := range pending {
@@ -165,6 +167,21 @@ func TestLargeSetKeepsOrderAndStaysBoundedUnderChurn(t *testing.T) {
 		timer.Stop()
 	}
 	require.Equal(t, Never, s.Next(), "stopped timers alone wake nobody")
+}
+
+// S10: neither a cancelled Schedule nor a closed connection is kept alive.
+func TestLargeSetLetsGoOfTimersThatEndForGood(t *testing.T) {
+	s := NewSet(new(clock))
+	for range 2 * cachedSize {
+		s.NewTimer(nil, func() {}).Reset(time.Hour)
+	}
+	var scope Scope
+	s.NewTimer(&scope, func() {}).Reset(time.Hour)
+	scope.Close()
+	cancelled := s.NewTimer(nil, func() {})
+	cancelled.Reset(time.Hour)
+	cancelled.Disarm()
+	require.Equal(t, 2*cachedSize, len(s.waiting.heap))
 }
 
 func TestHeapGivesMemoryBackAfterABurst(t *testing.T) {

@@ -1,6 +1,10 @@
 package deadline
 
-import "time"
+import (
+	"time"
+
+	"github.com/ringloop/ringloop/internal/race"
+)
 
 type state uint8
 
@@ -33,15 +37,22 @@ func (t *Timer) item() item { return item{int64(t.at), t.ticket, t} }
 // Pending reports whether the timer is still to fire.
 func (t *Timer) Pending() bool { return t.state >= waiting }
 
-// Stop is Disarm for users, who may be on the wrong goroutine.
+// Stop is Disarm for users, who may be on the wrong goroutine. A Reset is likely to
+// follow, so the timer may linger in the set.
 func (t *Timer) Stop() bool {
-	t.set.owner.CheckInLoop("Timer.Stop")
-	return t.Disarm()
+	t.checkInLoop("Timer.Stop")
+	return t.disarm(true)
+}
+
+func (t *Timer) checkInLoop(what string) {
+	if race.Enabled { // Otherwise even the call is spared.
+		t.set.owner.CheckInLoop(what)
+	}
 }
 
 // Reset is Arm for users. It reports whether t was pending.
 func (t *Timer) Reset(d time.Duration) bool {
-	t.set.owner.CheckInLoop("Timer.Reset")
+	t.checkInLoop("Timer.Reset")
 	pending := t.Pending()
 	t.Arm(After(t.set.owner.Now(), d), t.set.Ticket())
 	return pending
@@ -68,13 +79,16 @@ func (t *Timer) Arm(at time.Duration, ticket uint64) {
 	t.at, t.ticket, t.state = at, ticket, waiting
 }
 
-// Disarm keeps the timer from firing, and reports whether it was pending.
-func (t *Timer) Disarm() bool {
+// Disarm takes a pending timer out of its set, which then no longer keeps its
+// function alive (S10). It reports whether the timer was pending.
+func (t *Timer) Disarm() bool { return t.disarm(false) }
+
+func (t *Timer) disarm(mayLinger bool) bool {
 	switch t.state {
 	case idle, lingering:
 		return false
 	case waiting:
-		t.set.waiting.drop(t)
+		t.set.waiting.drop(t, mayLinger)
 	case due:
 		t.state = idle
 		t.set.due.remove(int(t.index))

@@ -5,14 +5,16 @@ const (
 	cachedSize = 4096
 	// sweepSteps bounds the sweeping that one stop does, so that none causes a pause.
 	sweepSteps = 8
+	// tidySteps does the same for one call of tidy.
+	tidySteps = 64
 )
 
 // waitlist is the heap of timers whose deadline is still to come.
 //
 // Most timers are postponed or stopped before they fire, and in a large heap each
 // level that this touches is a cache miss. So there only the timer is changed, and
-// its item is put right when the old deadline comes, at the price of a wakeup for
-// nothing. A sweep keeps stopped timers to about a quarter of the heap.
+// its item is put right when it comes first and the loop has time to spare, or else at
+// the old deadline. A sweep keeps stopped timers to about a quarter of the heap.
 type waitlist struct {
 	heap
 	lingering int // Stopped timers that are still in the heap.
@@ -34,8 +36,8 @@ func (w *waitlist) move(t *Timer, to item) {
 }
 
 // drop stops a waiting timer.
-func (w *waitlist) drop(t *Timer) {
-	if w.large() {
+func (w *waitlist) drop(t *Timer, mayLinger bool) {
+	if mayLinger && w.large() {
 		t.state = lingering
 		w.lingering++
 	} else {
@@ -47,17 +49,36 @@ func (w *waitlist) drop(t *Timer) {
 
 // pop takes the first timer out, or else puts the first item right and returns nil.
 func (w *waitlist) pop() *Timer {
+	if w.mendFirst() {
+		return nil
+	}
 	t := w.heap[0].timer
-	if w.clear(0) {
-		return nil
-	}
-	if it := t.item(); it != w.heap[0] {
-		w.place(0, it)
-		return nil
-	}
 	w.remove(0)
 	w.sweep()
 	return t
+}
+
+// tidy works towards a first item that is right, and reports whether it got there.
+func (w *waitlist) tidy() bool {
+	for range tidySteps {
+		if len(w.heap) == 0 || !w.mendFirst() {
+			return true
+		}
+	}
+	return false
+}
+
+// mendFirst puts the first item right, and reports whether it was wrong.
+func (w *waitlist) mendFirst() bool {
+	if w.clear(0) {
+		return true
+	}
+	it := w.heap[0].timer.item()
+	if it == w.heap[0] {
+		return false
+	}
+	w.place(0, it)
+	return true
 }
 
 func (w *waitlist) sweep() {

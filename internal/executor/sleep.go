@@ -17,6 +17,9 @@ func (c *Core) HasWork() bool {
 
 // NextDeadline returns when the loop must be awake at the latest. Loop only.
 func (c *Core) NextDeadline() time.Duration {
+	if !c.timers.Tidy() { // Go on next turn, rather than wake later for nothing (L7).
+		return 0
+	}
 	if c.stop.begun {
 		return min(c.timers.Next(), c.stop.recheckAt)
 	}

@@ -74,8 +74,10 @@ func OnIOLoop() bool {
 
 // WouldDeadlock reports whether the caller is needed to complete c's Futures (F7).
 func (c *Core) WouldDeadlock() bool {
-	current := Current()
-	return c.InLoop() || current != nil && slices.Contains(c.members, current)
+	if c.members == nil {
+		return c.InLoop()
+	}
+	return slices.Contains(c.members, Current())
 }
 
 // CheckInLoop panics, in -race builds, if the caller is not the loop and the loop

@@ -20,9 +20,9 @@ import (
 // of its own CPU time, with the servers on one core and the load on another. An
 // iteration is a round in which each has a turn, and the figures are medians:
 //
-//	go test ./examples/kv -run '^$' -bench AgainstRedis -benchtime 9x
+//	go test ./examples/kv -run '^$' -bench AgainstRedis -benchtime 15x
 func BenchmarkAgainstRedis(b *testing.B) {
-	const requests = 30_000 // Of each command, in a turn.
+	const requests = 20_000 // Of each command, in a turn.
 	needTools(b, "redis-benchmark", "taskset")
 	backends.Require(b, reactor.IOURing)
 	serverCPU, loadCPU := twoCPUs(b)

@@ -37,7 +37,9 @@ func eachServer(t *testing.T, test func(t *testing.T, addr string, s *server)) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		g := backends.Group(t, reactor.Config{Backend: b, Loops: 3})
 		s := newServer(g.Next(), 1<<30)
-		ln, err := g.Listen("tcp", "127.0.0.1:0", s, listenConfig)
+		cfg := listenConfig
+		cfg.HighWater, cfg.MaxOutput = cfg.HighWater/8, cfg.MaxOutput/8 // Quicker to reach.
+		ln, err := g.Listen("tcp", "127.0.0.1:0", s, cfg)
 		require.NoError(t, err)
 		test(t, ln.Addr().String(), s)
 	})
@@ -193,9 +195,9 @@ func TestTricklingRequestIsNotParsedAgainAndAgain(t *testing.T) {
 
 // C3, C9, C13
 func TestLargeValueGoesToAClientThatHasHalfClosed(t *testing.T) {
-	value := strings.Repeat(binary, 1<<19)
+	value := strings.Repeat(binary, 1<<16)
 	eachServer(t, func(t *testing.T, addr string, _ *server) {
-		const gets = 8 // More than maxBacklog in all, so the requests have to wait.
+		const gets = 8 // More than MaxOutput in all, so the requests have to wait.
 		peer := servetest.Dial(t, addr)
 		peer.Send(array("SET", "big", value) + strings.Repeat("GET big\n", gets))
 		require.NoError(t, peer.CloseWrite())

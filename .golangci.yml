@@ -52,6 +52,9 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
         - name: var-declaration
+    staticcheck:
+      # QF are matters of taste; revive checks the comments.
+      checks: [all, -QF*, -ST1000, -ST1020, -ST1021, -ST1022]
   exclusions:
     presets:
       - std-error-handling # Close, Flush and printing.

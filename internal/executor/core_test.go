@@ -195,3 +195,30 @@ func TestLateSubmitterIsRefusedByTheQueueItself(t *testing.T) {
 		require.ErrorIs(t, q.push(Func(func() {})), ErrShutdown)
 	}
 }
+
+func TestTerminatedCoreKeepsNoQueueBuffers(t *testing.T) {
+	r, c := newRig()
+	for name, add := range submitters(t) {
+		require.NoError(t, add(c), name)
+	}
+	require.NoError(t, r.finish(t, c, func() {}))
+	for _, q := range []*queue{&c.tasks, &c.tail, &c.lane} {
+		require.Zero(t, cap(q.batch)+cap(q.incoming))
+	}
+}
+
+// L10, T6: tasks share a deferred call, which must not cost the others their turn.
+func TestPanicsNeitherShortenNorLengthenAStride(t *testing.T) {
+	r, c := newRig()
+	ran, reported := 0, 0
+	c.options.OnError = func(error) { reported++ }
+	for range 2 * stride {
+		require.NoError(t, c.Execute(t.Context(), func() {
+			if ran++; ran%4 == 0 {
+				panic("boom")
+			}
+		}))
+	}
+	c.RunTasks(r.Now(), 0)
+	require.Equal(t, []int{stride, stride / 4, stride}, []int{ran, reported, c.Pending()})
+}

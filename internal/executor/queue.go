@@ -132,6 +132,13 @@ func (q *queue) close() {
 	q.mu.Unlock()
 }
 
+// free drops the buffers of a queue that is closed and empty. Consumer only.
+func (q *queue) free() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.batch, q.incoming, q.next = nil, nil, 0
+}
+
 // end returns the place of the next task to be pushed. That of the next one to be
 // popped is popped. Consumer only.
 func (q *queue) end() int64 { return q.popped.Load() + int64(q.len()) }

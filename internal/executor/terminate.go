@@ -103,6 +103,9 @@ func (c *Core) terminate(d Driver) {
 		c.Report(fmt.Errorf("%d accepted tasks will never run: %w", n, s.death))
 	}
 
+	for _, q := range []*queue{&c.tasks, &c.tail, &c.lane} {
+		q.free() // Any Future of the loop keeps c alive.
+	}
 	c.timers.Close()
 	c.advance(Terminated)
 	c.unbind()

@@ -57,9 +57,11 @@ func Receive(fd int, p []byte) (int, unix.Errno) {
 	return count(n, errno)
 }
 
-// Accept takes a waiting connection, without the cost of its address.
+// Accept takes a waiting connection, without the cost of its address. It tells the
+// scheduler: accept4 has no flag against waiting, any process that shares the
+// socket can clear O_NONBLOCK, and growing the descriptor table sleeps.
 func Accept(listener int) (int, unix.Errno) {
-	fd, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	fd, _, errno := syscall.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
 	return count(fd, errno)
 }
 

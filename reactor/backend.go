@@ -75,6 +75,7 @@ func (b Backend) resolve() (Backend, error) {
 type choice struct {
 	backend       Backend
 	whyNotIOURing error
+	auto          bool // Auto took io_uring, and may still leave it for epoll.
 }
 
 // Backend returns the back end in use, which is never Auto. If Auto settled for

@@ -36,9 +36,9 @@ func newGroup(cfg Config, p platform) (*Group, error) {
 		return startGroup(cfg, p, choice{backend: backend})
 	}
 	// The real rings are the probe: locked memory can run out at any one of them.
-	g, err := startGroup(cfg, p, choice{backend: IOURing})
+	g, err := startGroup(cfg, p, choice{backend: IOURing, auto: true})
 	if err != nil {
-		return startGroup(cfg, p, choice{Epoll, err})
+		return startGroup(cfg, p, choice{backend: Epoll, whyNotIOURing: err})
 	}
 	return g, nil
 }

@@ -58,9 +58,9 @@ func (g *Group) Rebuild(b Backend) *tasks.Future[struct{}] {
 	case b != Auto:
 		g.rebuild(choice{backend: b}, done)
 	default:
-		g.rebuild(choice{backend: IOURing}, func(err error) {
+		g.rebuild(choice{backend: IOURing, auto: true}, func(err error) {
 			if errors.Is(err, ErrSelectorFailed) {
-				g.rebuild(choice{Epoll, err}, done)
+				g.rebuild(choice{backend: Epoll, whyNotIOURing: err}, done)
 			} else {
 				done(err)
 			}
@@ -129,7 +129,11 @@ func (l *Loop) mendSelector(ranTasks bool) {
 
 func (l *Loop) recoverFrom(trouble error) {
 	l.core.Report(trouble)
-	_ = l.rebuild(*l.choice.Load()) // It reports its own failure, and nobody else is waiting.
+	c := *l.choice.Load()
+	// rebuild reports its own failure, and nobody else is waiting.
+	if err := l.rebuild(c); err != nil && c.auto && l.health.fault != nil {
+		_ = l.rebuild(choice{backend: Epoll, whyNotIOURing: err})
+	}
 }
 
 // rebuild replaces the selector, or keeps the old one and says why (L14).

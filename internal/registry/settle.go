@@ -102,7 +102,12 @@ func (t *Table) settle() error {
 
 	err = errors.Join(ErrUnsettled, err)
 	t.each(func(e *Entry) {
-		if e.inFlight != 0 && !e.closed {
+		switch {
+		case e.inFlight == 0 || e.closed:
+		case e.kind == selector.Listener && t.successor != nil:
+			// It has no stream to lose, and its backlog waits for the next selector.
+			e.inFlight, e.cancelled, e.detached = 0, 0, true
+		default:
 			e.owner.Abort(err)
 		}
 	})

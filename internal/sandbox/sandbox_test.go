@@ -119,6 +119,48 @@ func TestUserWhoMayLockNoMemoryIsServed(t *testing.T) {
 	})
 }
 
+// A program that sandboxes itself once it is listening breaks its rings (L15).
+func TestEnterIsRefusedAfterTheStart(t *testing.T) {
+	for _, b := range []reactor.Backend{reactor.Auto, reactor.IOURing} {
+		t.Run(b.String(), func(t *testing.T) {
+			inChild(t, func() {
+				backends.Require(t, reactor.IOURing)
+				checkLeaks(t)
+				reports := make(chan error, 1)
+				g := backends.Group(t, reactor.Config{Backend: b, Loops: 1, OnError: func(err error) {
+					select {
+					case reports <- err:
+					default:
+					}
+				}})
+				addr := listen(t, g)
+				echoes(t, addr)
+
+				refuse(t, unix.SYS_IO_URING_ENTER, unix.EPERM)
+				runsTimers(t, g)
+				err := testkit.Receive(t, reports)
+				require.ErrorIs(t, err, reactor.ErrSelectorFailed)
+				explains(t, err, "io_uring_enter", unix.EPERM)
+
+				if b == reactor.IOURing { // Forced, it moves only when told to.
+					runsTimers(t, g)
+					now, _ := g.Backend()
+					require.Equal(t, reactor.IOURing, now)
+					_, err := g.Rebuild(reactor.Epoll).Wait(t.Context())
+					require.NoError(t, err)
+				} else {
+					testkit.Eventually(t, "the loop is on epoll", func() bool {
+						now, _ := g.Backend()
+						return now == reactor.Epoll
+					})
+					fellBack(t, g, "io_uring_enter", unix.EPERM)
+				}
+				echoes(t, addr)
+			})
+		})
+	}
+}
+
 func dropPrivileges(t *testing.T) {
 	t.Helper()
 	const nobody = 65534

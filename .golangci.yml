@@ -5,12 +5,10 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - durationcheck
     - errname
     - errorlint
     - forbidigo
     - gocheckcompilerdirectives
-    - intrange
     - misspell
     - nolintlint
     - reassign

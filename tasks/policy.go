@@ -6,7 +6,7 @@ import (
 	"github.com/ringloop/ringloop/internal/executor"
 )
 
-// Unbounded, as the limit of a task queue, lifts the limit.
+// Unbounded is the limit of a task queue that is never full.
 const Unbounded = executor.Unbounded
 
 // Policy says what happens to a submission that finds its queue full. The zero

@@ -117,7 +117,7 @@ func (q *queue) release() {
 }
 
 func (q *queue) offerRoom() {
-	if q.waiters.Load() > 0 {
+	if q.waiters.Load() > 0 && len(q.room) == 0 { // The length is cheaper than a send that fails.
 		select {
 		case q.room <- struct{}{}:
 		default:

@@ -10,7 +10,7 @@ import (
 
 // rawLimit is the most SQEs and CQEs that an Enter may ask for and still bypass
 // the scheduler. A longer call would hold up the collector's stop-the-world.
-const rawLimit = 128
+const rawLimit = 256
 
 // Prepare returns the next SQE to fill, or nil if the queue is full.
 func (r *Ring) Prepare() *SQE {

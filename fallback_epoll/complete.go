@@ -1,12 +1,20 @@
 package epoll
 
 import (
+	"syscall"
+	"unsafe"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/internal/race"
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/internal/system"
 )
+
+// burst is how many sockets are read before their handlers run and their answers
+// are sent. Each kind of work then finds its code in the cache, and the sockets
+// are still there too.
+const burst = 64
 
 // A descriptor's share of a batch (C6), counted in calls. A read that fills the
 // buffer takes all of it.
@@ -16,83 +24,88 @@ const (
 )
 
 func (s *epollSelector) Next() *selector.Completion {
-	race.Poison(s.current.Data)
-	if n := len(s.results); n > 0 {
-		s.current, s.results = s.results[n-1], s.results[:n-1]
-		return &s.current
+	if race.Enabled && s.taken > 0 {
+		race.Poison(s.results[s.taken-1].Data)
 	}
-	for {
-		if s.outbox.due || s.cursor == len(s.batch) && s.outbox.len() > 0 {
-			if s.trySend() {
-				return &s.current
-			}
-			continue
-		}
-		if s.cursor == len(s.batch) {
-			s.current.Data = nil
+	if s.taken == len(s.results) {
+		s.results, s.taken = s.results[:0], 0
+		s.sendAll()
+		if s.work(); len(s.results) == 0 {
 			return nil
 		}
+	}
+	s.taken++
+	return &s.results[s.taken-1]
+}
+
+// work makes one burst of the calls that the batch's descriptors are ready for.
+// Large messages end it early, so that each read has nearly all of the buffer.
+func (s *epollSelector) work() {
+	free, least := s.buffer, len(s.buffer)-len(s.buffer)/16
+	for limit := len(s.results) + burst; s.cursor < len(s.batch) && len(s.results) < limit && len(free) >= least; {
 		slot := s.batch[s.cursor]
 		sock := &s.sockets[slot]
-		if due := sock.waiting & sock.ready; due != 0 && s.share < fullShare {
-			if s.attempt(slot, sock, due) {
-				return &s.current
-			}
+		due := sock.waiting & sock.ready
+		if due == 0 || s.share >= fullShare {
+			s.cursor++
+			s.share, sock.queued = 0, false
+			s.schedule(slot, sock)
 			continue
 		}
-		s.cursor++
-		s.share, sock.queued = 0, false
-		s.schedule(slot, sock)
+		s.share++
+		if due != selector.Receive {
+			s.attempt(slot, sock, due)
+			continue
+		}
+		// Made right here, since each return after a system call is mispredicted.
+		s.counters.Calls++
+		n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(sock.fd),
+			uintptr(unsafe.Pointer(&free[0])), uintptr(len(free)), unix.MSG_DONTWAIT, 0, 0)
+		if errno != 0 || n == 0 {
+			s.conclude(slot, selector.Receive, 0, errno)
+			continue
+		}
+		s.results = append(s.results, selector.Completion{Slot: slot, Op: selector.Receive, Data: free[:n:n], More: true})
+		switch free = free[n:]; {
+		case len(free) == 0:
+			s.share = fullShare
+		case sock.drain:
+			s.share += readCost
+		default: // A short read emptied the socket, and more data will be a new edge.
+			sock.ready &^= selector.Receive
+		}
 	}
 }
 
-// attempt makes the call for one of the due operations and leaves the result in
-// s.current. It returns false if the descriptor was not ready after all.
-func (s *epollSelector) attempt(slot selector.Slot, sock *socket, due selector.Op) bool {
-	c := &s.current
-	*c = selector.Completion{Slot: slot}
-	s.share++
-	switch { // Output first: it frees memory, and a flood of input cannot hold it up.
+// attempt makes the call for one of the due operations, other than Receive.
+// Output comes first: it frees memory, and a flood of input cannot hold it up.
+func (s *epollSelector) attempt(slot selector.Slot, sock *socket, due selector.Op) {
+	switch {
 	case due&selector.Poll != 0:
-		c.Op, c.N = selector.Poll, int(sock.polled)
+		s.conclude(slot, selector.Poll, int(sock.polled), 0)
 	case due&selector.Send != 0:
 		s.counters.Calls++
-		c.Op = selector.Send
-		if c.N, c.Errno = s.vector.Send(int(sock.fd), s.blocked[slot]); c.Errno != unix.EAGAIN {
+		n, errno := s.vector.Send(int(sock.fd), s.blocked[slot])
+		if s.conclude(slot, selector.Send, n, errno); errno != unix.EAGAIN {
 			delete(s.blocked, slot)
 		}
-	case due&selector.Receive != 0:
-		s.receive(sock)
 	default:
 		s.counters.Calls++
-		c.Op = selector.Accept
-		c.N, c.Errno = system.Accept(int(sock.fd))
-		c.More = c.Errno == 0
+		if fd, errno := system.Accept(int(sock.fd)); errno == 0 {
+			s.results = append(s.results, selector.Completion{Slot: slot, Op: selector.Accept, N: fd, More: true})
+		} else {
+			s.conclude(slot, selector.Accept, 0, errno)
+		}
 	}
-	if c.Errno == unix.EAGAIN {
-		sock.ready &^= c.Op
-		return false
-	}
-	if !c.More {
-		sock.waiting &^= c.Op
-	}
-	return true
 }
 
-func (s *epollSelector) receive(sock *socket) {
-	s.counters.Calls++
-	n, errno := system.Receive(int(sock.fd), s.buffer)
-	s.current.Op, s.current.Errno = selector.Receive, errno
-	if n == 0 {
-		return
-	}
-	s.current.Data, s.current.More = s.buffer[:n:n], true
-	switch {
-	case n == len(s.buffer):
-		s.share = fullShare
-	case sock.drain:
-		s.share += readCost
-	default: // A short read emptied the socket, and more data will be a new edge.
-		sock.ready &^= selector.Receive
+// conclude gives an operation its final completion, or after EAGAIN leaves it to
+// wait for the next edge.
+func (s *epollSelector) conclude(slot selector.Slot, op selector.Op, n int, errno unix.Errno) {
+	if sock := &s.sockets[slot]; errno == unix.EAGAIN {
+		sock.ready &^= op
+	} else {
+		sock.waiting &^= op
+		s.results = append(s.results, selector.Completion{Slot: slot, Op: op, N: n, Errno: errno})
 	}
 }

@@ -13,7 +13,7 @@ import (
 // Options sizes each loop's epoll instance. A zero field takes its default.
 type Options struct {
 	// Events is how many ready descriptors one system call can return, up to
-	// 65,536. The default is 1,024.
+	// 65,536. It bounds the length of a turn. The default is 128.
 	Events int
 	// BufferSize is the size of the loop's one receive buffer, and so the most
 	// that a connection reads in a turn. It is at most 16 MiB, by default 256 KiB.
@@ -21,7 +21,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	return Options{Events: cmp.Or(o.Events, 1024), BufferSize: cmp.Or(o.BufferSize, 256<<10)}
+	return Options{Events: cmp.Or(o.Events, 128), BufferSize: cmp.Or(o.BufferSize, 256<<10)}
 }
 
 // Validate returns an error that names each field out of range.

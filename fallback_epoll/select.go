@@ -16,7 +16,6 @@ import (
 func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
 	s.batch = s.batch[:copy(s.batch, s.batch[s.cursor:])]
 	s.cursor = 0
-	s.outbox.due = s.outbox.len() > 0
 	if timeout == 0 || s.pending() > 0 {
 		_, err = s.gather(false)
 	} else {
@@ -28,7 +27,7 @@ func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
 }
 
 func (s *epollSelector) pending() int {
-	return len(s.batch) + len(s.later) + len(s.results) + s.outbox.len()
+	return len(s.batch) + len(s.later) + len(s.results) - s.taken + len(s.outbox.sends)
 }
 
 // wait blocks until there is work, a wakeup or the timeout. It sleeps through

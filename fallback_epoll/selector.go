@@ -12,8 +12,8 @@ import (
 
 // epollSelector implements [selector.Selector].
 //
-// Select only notes which descriptors are ready. Next makes the call, so each
-// message is read, handled and answered while its socket is still in the cache.
+// Select only notes which descriptors are ready. Next makes the calls, a burst at
+// a time.
 type epollSelector struct {
 	fd      int
 	alarm   alarm
@@ -21,17 +21,18 @@ type epollSelector struct {
 	sockets []socket // By slot.
 
 	// A slot is in these two once at most: see socket.queued.
-	batch   []selector.Slot // Has work in this batch, from cursor on.
-	later   []selector.Slot // Has work in the next one.
-	cursor  int
-	share   int                   // Calls that the slot at the cursor has had.
-	results []selector.Completion // Final completions that are known already: one for each operation at most.
+	batch  []selector.Slot // Has work in this batch, from cursor on.
+	later  []selector.Slot // Has work in the next one.
+	cursor int
+	share  int // Calls that the slot at the cursor has had.
+
+	results []selector.Completion // A burst's worth, and at most one final one for each operation.
+	taken   int                   // How many of them Next has returned.
 
 	outbox   outbox
 	blocked  map[selector.Slot][][]byte // Sends that wait for room.
 	buffer   []byte
 	vector   system.Vector
-	current  selector.Completion
 	counters selector.Counters
 }
 
@@ -120,7 +121,7 @@ func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {
 	sock.waiting |= selector.Poll
 	// Modifying a registration makes epoll report the present state as an edge.
 	if errno, ok := errors.AsType[unix.Errno](s.control(unix.EPOLL_CTL_MOD, int(sock.fd), interest, int32(slot))); ok {
-		s.end(slot, selector.Poll, errno)
+		s.conclude(slot, selector.Poll, 0, errno)
 	}
 }
 
@@ -143,13 +144,8 @@ func (s *epollSelector) Cancel(slot selector.Slot, op selector.Op) {
 	case op == selector.Send:
 		s.cancelSend(slot, sock)
 	case sock.waiting&op != 0:
-		s.end(slot, op, unix.ECANCELED)
+		s.conclude(slot, op, 0, unix.ECANCELED)
 	}
-}
-
-func (s *epollSelector) end(slot selector.Slot, op selector.Op, errno unix.Errno) {
-	s.sockets[slot].waiting &^= op
-	s.results = append(s.results, selector.Completion{Slot: slot, Op: op, Errno: errno})
 }
 
 func (s *epollSelector) Counters() selector.Counters { return s.counters }

@@ -8,73 +8,58 @@ import (
 	"github.com/ringloop/ringloop/internal/selector"
 )
 
-// burst is how many sends are made in a row. The kernel's code for sending then
-// stays in the cache, and so do the sockets, which were read a moment ago.
-const burst = 16
-
 // outbox holds the sends that have yet to be tried, one for each slot at most.
 type outbox struct {
 	sends []send
-	bufs  [][]byte // Backs the bufs of each send.
-	next  int
-	due   bool // They all go before anything more is read.
+	bufs  [][]byte // Those of each send, one after another.
 }
 
 type send struct {
 	slot selector.Slot
-	bufs [][]byte
-}
-
-func (o *outbox) len() int { return len(o.sends) - o.next }
-
-func (o *outbox) push(slot selector.Slot, bufs [][]byte) {
-	start := len(o.bufs)
-	for _, p := range bufs { // There is nearly always one, for which a copy is slower.
-		o.bufs = append(o.bufs, p)
-	}
-	o.sends = append(o.sends, send{slot, o.bufs[start:]})
-	o.due = o.due || o.len() >= burst
-}
-
-// advance drops the first send.
-func (o *outbox) advance() {
-	if o.next++; o.next == len(o.sends) {
-		clear(o.sends)
-		clear(o.bufs)
-		*o = outbox{sends: o.sends[:0], bufs: o.bufs[:0]}
-	}
+	bufs uint32
 }
 
 func (s *epollSelector) Send(slot selector.Slot, bufs [][]byte) {
 	s.sockets[slot].abandoned = false
-	s.outbox.push(slot, bufs)
+	o := &s.outbox
+	if o.sends = append(o.sends, send{slot, uint32(len(bufs))}); len(bufs) == 1 {
+		o.bufs = append(o.bufs, bufs[0]) // The usual case, spared a call to copy.
+	} else {
+		o.bufs = append(o.bufs, bufs...)
+	}
 }
+
+// DirectFrom is low, as a send costs a system call either way.
+func (*epollSelector) DirectFrom() int { return 8 << 10 }
 
 func (s *epollSelector) cancelSend(slot selector.Slot, sock *socket) {
 	sock.abandoned = true
 	if sock.waiting&selector.Send != 0 {
 		delete(s.blocked, slot)
-		s.end(slot, selector.Send, unix.ECANCELED)
+		s.conclude(slot, selector.Send, 0, unix.ECANCELED)
 	}
 }
 
-// trySend tries the first send of the outbox, and reports whether s.current is
-// its result. Otherwise it now waits for room.
-func (s *epollSelector) trySend() bool {
-	first := s.outbox.sends[s.outbox.next]
-	sock := &s.sockets[first.slot]
-	s.counters.Calls++
-	n, errno := s.vector.Send(int(sock.fd), first.bufs)
-	switch {
-	case errno != unix.EAGAIN:
-	case sock.abandoned:
-		errno = unix.ECANCELED
-	default:
-		s.blocked[first.slot] = slices.Clone(first.bufs)
-		sock.waiting |= selector.Send
-		sock.ready &^= selector.Send
+// sendAll gives each send in the outbox its first try. One that finds no room
+// waits for it, unless it has been cancelled.
+func (s *epollSelector) sendAll() {
+	o := &s.outbox
+	rest := o.bufs
+	for _, next := range o.sends {
+		sock, bufs := &s.sockets[next.slot], rest[:next.bufs]
+		rest = rest[next.bufs:]
+		n, errno := s.vector.Send(int(sock.fd), bufs)
+		switch {
+		case errno != unix.EAGAIN:
+		case sock.abandoned:
+			errno = unix.ECANCELED
+		default:
+			s.blocked[next.slot] = slices.Clone(bufs)
+			sock.waiting |= selector.Send
+		}
+		s.conclude(next.slot, selector.Send, n, errno)
 	}
-	s.outbox.advance()
-	s.current = selector.Completion{Slot: first.slot, Op: selector.Send, N: n, Errno: errno}
-	return errno != unix.EAGAIN
+	s.counters.Calls += uint64(len(o.sends))
+	clear(o.bufs)
+	o.sends, o.bufs = o.sends[:0], o.bufs[:0]
 }

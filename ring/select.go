@@ -10,8 +10,9 @@ import (
 	"github.com/ringloop/ringloop/internal/system"
 )
 
-// batch is the most results that Select asks the kernel to gather at a time.
-const batch = 128
+// batch is the most results that Select asks for. The kernel may post twice as
+// many, which is about a millisecond's work.
+const batch = 64
 
 func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 	s.reclaim()

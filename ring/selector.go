@@ -123,6 +123,9 @@ func (s *ringSelector) send(slot selector.Slot, sock *socket) {
 	}
 }
 
+// DirectFrom is high, as a Send shares its system call with the whole turn.
+func (*ringSelector) DirectFrom() int { return 32 << 10 }
+
 func (s *ringSelector) Poll(slot selector.Slot, want selector.Events) {
 	sock := s.start(slot, selector.Poll)
 	sock.polling = want

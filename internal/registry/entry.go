@@ -72,6 +72,9 @@ func (e *Entry) Poll(want selector.Events) {
 	}
 }
 
+// DirectFrom returns the size from which Write costs less than a copy and a Send.
+func (e *Entry) DirectFrom() int { return e.table.selector.DirectFrom() }
+
 // Write is [selector.System.Write], counted with the selector's calls.
 func (e *Entry) Write(bufs [][]byte) (int, error) {
 	e.table.retired.Calls++

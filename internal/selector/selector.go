@@ -73,6 +73,9 @@ type Selector interface {
 	// unread is part of the next batch, and keeps Select from waiting.
 	Next() *Completion
 
+	// DirectFrom returns the size from which System.Write of the caller's bytes
+	// costs less than copying them for a Send.
+	DirectFrom() int
 	// Counters returns totals since the selector was made.
 	Counters() Counters
 	// Close releases the selector. Attached descriptors stay open.

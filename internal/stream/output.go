@@ -13,8 +13,8 @@ import (
 const (
 	// share is the most that a connection sends at a time (C6).
 	share = 512 << 10
-	// directFrom is the size at which a system call costs less than a copy.
-	directFrom = 8 << 10
+	// little is an amount of output that is never worth a system call of its own.
+	little = 8 << 10
 	// borrowFrom is the size at which tracking shared bytes costs less than a copy.
 	borrowFrom = 512
 )
@@ -32,7 +32,7 @@ func (c *Conn) write(p []byte) error {
 	if err := c.makeRoom(len(p)); err != nil {
 		return err
 	}
-	if len(p) >= directFrom && c.canWriteDirectly() {
+	if len(p) >= little && len(p) >= c.entry.DirectFrom() && c.canWriteDirectly() {
 		n, err := c.writeDirectly(p)
 		if err != nil {
 			return err
@@ -81,7 +81,7 @@ func (s *Settings) outputFull() error {
 // canWriteDirectly reports whether only a little plain output is ahead, which
 // can go in the same call: typically the header of a large message.
 func (c *Conn) canWriteDirectly() bool {
-	return c.direct < share && c.secure == nil && c.out.Len() < directFrom && !c.is(unwritable) &&
+	return c.direct < share && c.secure == nil && c.out.Len() < little && !c.is(unwritable) &&
 		!c.entry.InFlight(selector.Send|selector.Poll) && (c.extras == nil || len(c.files) == 0)
 }
 

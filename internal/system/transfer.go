@@ -50,13 +50,6 @@ func (v *Vector) Send(fd int, bufs [][]byte) (int, unix.Errno) {
 	return count(n, errno)
 }
 
-// Receive reads what the socket holds now.
-func Receive(fd int, p []byte) (int, unix.Errno) {
-	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
-		uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
-	return count(n, errno)
-}
-
 // Accept takes a waiting connection, without the cost of its address. It tells the
 // scheduler: accept4 has no flag against waiting, any process that shares the
 // socket can clear O_NONBLOCK, and growing the descriptor table sleeps.

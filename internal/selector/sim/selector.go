@@ -183,3 +183,6 @@ func (s *Selector) Close() error {
 	s.k.selectors = slices.DeleteFunc(s.k.selectors, func(o *Selector) bool { return o == s })
 	return nil
 }
+
+// DirectFrom implements [selector.Selector].
+func (*Selector) DirectFrom() int { return 8 << 10 }

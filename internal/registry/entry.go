@@ -21,7 +21,7 @@ type Entry struct {
 	warned    bool // The owner has had its Shutdown call.
 }
 
-func (e *Entry) entry() *Entry { return e }
+func (e *Entry) entry() *Entry { return e } //nolint:unused // Endpoints embed it.
 
 // FD returns the descriptor, or -1 once it is released.
 func (e *Entry) FD() int { return int(e.fd) }

@@ -8,6 +8,7 @@ import (
 // Verdict names the side that serves more requests per second of server CPU.
 type Verdict string
 
+// The verdicts.
 const (
 	AWins        Verdict = "a"
 	BWins        Verdict = "b"

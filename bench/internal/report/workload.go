@@ -8,6 +8,7 @@ import (
 // Kind says what the clients and the server do.
 type Kind string
 
+// The kinds of workload.
 const (
 	Echo    Kind = "echo"    // Lasting connections.
 	Churn   Kind = "churn"   // Connect, echo, disconnect.

@@ -7,21 +7,26 @@ import (
 
 // turnBytes is roughly how much input a pool takes in one turn. More would have
 // left the cache again by the time that the handlers read it.
-const turnBytes = 1 << 20
+const turnBytes = 512 << 10
 
 // pool is a buffer ring and the receives that wait to be armed on it.
 //
 // The kernel takes buffers in a circle, so a full ring would cycle through all of
 // its memory. The pool stocks only what a turn needs, most recently used first.
 type pool struct {
-	buffers *uring.BufferRing
-	spare   []uint16        // Neither in the ring nor lent.
-	stocked int             // In the ring, or behind a CQE that is still to be read.
-	typical int             // A running mean of the size of a receive.
-	queue   []selector.Slot // Each slot once at most.
+	buffers  *uring.BufferRing
+	spare    []uint16        // Neither in the ring nor lent.
+	stocked  int             // In the ring, or behind a CQE that is still to be read.
+	receives int             // Queued or in the kernel.
+	each     int             // Buffers that one of them is likely to want in a turn.
+	typical  int             // A running mean of the size of a receive.
+	queue    []selector.Slot // Each slot once at most.
 }
 
 func (p *pool) open(r *uring.Ring, c class, count, size int) (err error) {
+	if p.each = 1; c == ordinary {
+		p.each = 2 // Multishot picks its next buffer before it finds the socket empty.
+	}
 	p.typical, p.spare = size/2, make([]uint16, count)
 	for i := range p.spare {
 		p.spare[i] = uint16(count - 1 - i)
@@ -32,7 +37,7 @@ func (p *pool) open(r *uring.Ring, c class, count, size int) (err error) {
 
 // restock fills the ring for a turn, and returns how many buffers it holds.
 func (p *pool) restock() int {
-	want := max(turnBytes/max(p.typical, 1), 2)
+	want := min(p.each*p.receives, max(turnBytes/max(p.typical, 1), p.each))
 	for ; p.stocked < want && len(p.spare) > 0; p.stocked++ {
 		last := len(p.spare) - 1
 		p.buffers.Provide(p.spare[last])

@@ -42,6 +42,7 @@ func (s *ringSelector) enqueue(slot selector.Slot, sock *socket) {
 	}
 	p := &s.pools[sock.class]
 	p.queue = append(p.queue, slot)
+	p.receives++
 }
 
 // armReceives arms the front of each queue, and reports whether any are left.
@@ -69,6 +70,7 @@ func (s *ringSelector) arm(slot selector.Slot, buffers *uring.BufferRing) (eager
 	sock := &s.sockets[slot]
 	sock.queued = false
 	if sock.cancelling&selector.Receive != 0 {
+		s.pools[sock.class].receives--
 		s.settled = append(s.settled, newToken(slot, selector.Receive))
 		return false
 	}
@@ -87,8 +89,12 @@ func (s *ringSelector) arm(slot selector.Slot, buffers *uring.BufferRing) (eager
 // received turns a receive's CQE into s.current, or returns false if it is
 // nobody's business above the seam.
 func (s *ringSelector) received(slot selector.Slot, sock *socket, cqe uring.CQE) bool {
+	p := &s.pools[sock.class]
 	if id, ok := cqe.Buffer(); ok {
-		s.lent = loan{&s.pools[sock.class], id}
+		s.lent = loan{p, id}
+	}
+	if !cqe.More() {
+		p.receives--
 	}
 	switch errno := cqe.Errno(); {
 	case cqe.Result > 0:

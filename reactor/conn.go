@@ -21,6 +21,7 @@ import (
 type Conn struct {
 	stream  stream.Conn
 	handler Handler
+	mark    int
 	loop    *Loop
 	origin  origin
 	ends    *ends
@@ -59,13 +60,28 @@ func (c *Conn) SetHandler(h Handler) {
 		s.Misused(errors.New("ringloop: SetHandler with a nil Handler"))
 		return
 	}
-	c.handler = h
+	c.handler, c.mark = h, 0
 	s.Reset()
 }
 
 // Need puts off the next OnData until it can offer n bytes. It reserves nothing,
 // so n may be a length that the peer has only claimed.
 func (c *Conn) Need(n int) { c.own("Need").Need(n) }
+
+// SetMark leaves a note on the input that OnData is about to turn down, such as how
+// much of it has been searched. So a handler that all connections share need not
+// search a long message from its start each time that it grows.
+func (c *Conn) SetMark(n int) {
+	c.own("SetMark")
+	c.mark = n
+}
+
+// Mark returns what SetMark was given, or 0 if OnData has used any input since, or
+// SetHandler has been called.
+func (c *Conn) Mark() int {
+	c.own("Mark")
+	return c.mark
+}
 
 // PauseRead stops OnData and OnEOF until ResumeRead. About 64 KiB of input is
 // held meanwhile, and then the peer is made to wait. Pauses do not add up.
@@ -115,6 +131,10 @@ func (c *Conn) CloseWrite() error { return c.own("CloseWrite").CloseWrite() }
 // It does not wait: OnClose tells when that is done, and how it went. A peer that
 // takes nothing for [ConnConfig.CloseTimeout] is aborted.
 func (c *Conn) Close() error { return c.own("Close").Close() }
+
+// CloseWithError is Close for a peer that broke the protocol: it still gets what
+// was written, and OnClose gets err, unless closing fails too.
+func (c *Conn) CloseWithError(err error) error { return c.own("CloseWithError").CloseWithError(err) }
 
 // Abort drops what is queued and resets the peer, even after Close. OnClose gets
 // err, or [ErrAborted] if that is nil.

@@ -36,6 +36,23 @@ func TestResetEndsThatConnectionAloneWithItsErrno(t *testing.T) {
 	})
 }
 
+// C14
+func TestCloseWithErrorSendsTheQueueAndNamesTheCause(t *testing.T) {
+	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
+		answer, cause := conntest.Noise(0, 1<<20), errors.New("bad request")
+		end, peer := r.Pair(conntest.Script{}, smallSockets)
+		end.Do(func(c *reactor.Conn) {
+			_, _ = c.Write(answer)
+			assert.NoError(t, c.CloseWithError(cause))
+			assert.ErrorIs(t, c.CloseWithError(errors.New("too late")), net.ErrClosed)
+		})
+		peer.ExpectBytes(answer)
+		peer.ExpectEOF()
+		peer.CloseWrite()
+		require.ErrorIs(t, end.Err(), cause)
+	})
+}
+
 // C13
 func TestPlainEchoAnswersInFullAfterAHalfClose(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {

@@ -29,6 +29,22 @@ func firstLine(offers *looptest.Log[string]) reactor.HandlerFunc {
 	}
 }
 
+// C2
+func TestMarkLastsAsLongAsItsInput(t *testing.T) {
+	var marks []int
+	h := reactor.HandlerFunc(func(c *reactor.Conn, in []byte) int {
+		marks = append(marks, c.Mark())
+		c.SetMark(len(in))
+		return bytes.IndexByte(in, '\n') + 1
+	})
+	sim := reactortest.New(t, reactor.Config{})
+	peer := sim.Accept(h, reactor.ConnConfig{})
+	peer.Send("ab", "c", "\nd")
+	peer.Conn().SetHandler(h)
+	sim.Settle()
+	assert.Equal(t, []int{0, 2, 3, 0, 0}, marks)
+}
+
 // C1
 func TestCallbacksComeInOrderOnOneLoop(t *testing.T) {
 	conntest.Each(t, reactor.Config{Loops: 3}, func(t *testing.T, r *conntest.Rig) {

@@ -91,13 +91,19 @@ func (HandlerFunc) OnClose(*Conn, error) {}
 // events is the face that a Conn shows its stream.
 type events struct{ *Conn }
 
-func (e events) Ready() bool        { return e.origin.ready() }
-func (e events) Failed(err error)   { e.origin.failed(e.Conn, err) }
-func (e events) Opened()            { e.origin.open(e.Conn) }
-func (e events) Data(in []byte) int { return e.handler.OnData(e.Conn, in) }
-func (e events) EOF(rest []byte)    { e.handler.OnEOF(e.Conn, rest) }
-func (e events) Drained()           { e.handler.OnDrain(e.Conn) }
-func (e events) ShuttingDown()      { e.handler.OnShutdown(e.Conn) }
+func (e events) Ready() bool      { return e.origin.ready() }
+func (e events) Failed(err error) { e.origin.failed(e.Conn, err) }
+func (e events) Opened()          { e.origin.open(e.Conn) }
+func (e events) EOF(rest []byte)  { e.handler.OnEOF(e.Conn, rest) }
+func (e events) Drained()         { e.handler.OnDrain(e.Conn) }
+func (e events) ShuttingDown()    { e.handler.OnShutdown(e.Conn) }
+
+func (e events) Data(in []byte) (used int) {
+	if used = e.handler.OnData(e.Conn, in); used > 0 {
+		e.mark = 0
+	}
+	return used
+}
 
 func (e events) Ended(err error) {
 	defer e.origin.ended()

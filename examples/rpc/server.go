@@ -45,7 +45,7 @@ func (s service) handler() reactor.Handler { return format.Handler(s.onRequest, 
 func (s service) onRequest(c *reactor.Conn, frame []byte) {
 	request, err := parseMessage(frame)
 	if err != nil {
-		c.Abort(err)
+		_ = c.CloseWithError(err)
 		return
 	}
 	answer := func(result string, err error) { reply(c, request.id, result, err) }

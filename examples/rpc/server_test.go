@@ -90,6 +90,8 @@ func TestBadFrameEndsItsConnectionAlone(t *testing.T) {
 	} {
 		bad := sim.Accept(handler, reactor.ConnConfig{})
 		bad.Send(stream)
+		assert.True(t, bad.EOF())
+		bad.CloseWrite()
 		assert.ErrorIs(t, bad.Err(), want)
 		good.Send(wire(1, "echo", "fine"))
 		good.Expect(wire(1, succeeded, "fine"))

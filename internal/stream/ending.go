@@ -23,6 +23,14 @@ func (c *Conn) Close() error {
 	return nil
 }
 
+// CloseWithError is Close, after which OnClose gets err unless something worse happens.
+func (c *Conn) CloseWithError(err error) error {
+	if err != nil && !c.is(closing) {
+		c.extended().err = err
+	}
+	return c.Close()
+}
+
 // Finish stops reading, and closes once the offloaded work is answered. OnClose
 // gets err, unless that is nil or something worse happens.
 func (c *Conn) Finish(err error) {

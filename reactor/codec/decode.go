@@ -17,21 +17,17 @@ func NewDecoder(f Format) *Decoder { return &Decoder{format: f} }
 // bytes with more behind them. OnData's input works like that. After an error,
 // [ErrTooLarge] or [ErrNegativeLength], the stream cannot be followed any further.
 func (d *Decoder) Decode(in []byte) (frame []byte, used int, err error) {
-	frame, size, err := d.cut(in)
-	if size > len(in) {
-		size = 0
+	frame, used, err = d.format.cut(in, d.seen)
+	if d.seen = 0; used > len(in) {
+		d.seen, used = len(in), 0
 	}
-	return frame, size, err
+	return frame, used, err
 }
 
-// cut is Decode that gives an unfinished frame's least size, which is past len(in).
-func (d *Decoder) cut(in []byte) (frame []byte, size int, err error) {
-	if d.format.marker == nil {
-		return nil, 0, d.format.Err()
+// cut is that of f's marker, for any Format and any seen.
+func (f Format) cut(in []byte, seen int) (frame []byte, size int, err error) {
+	if f.marker == nil {
+		return nil, 0, f.Err()
 	}
-	frame, size, err = d.format.marker.cut(in, min(d.seen, len(in)), d.format.max)
-	if d.seen = 0; size > len(in) {
-		d.seen = len(in)
-	}
-	return frame, size, err
+	return f.marker.cut(in, min(max(seen, 0), len(in)), f.max)
 }

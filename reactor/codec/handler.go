@@ -14,52 +14,41 @@ import (
 // frame, which is lent only until it returns. If it pauses, closes, sets a handler
 // or starts TLS, that takes effect before the next frame.
 //
-// A stream that breaks the format aborts its connection, and OnClose gets
-// [ErrTooLarge] or [ErrNegativeLength]. One that ends inside a frame leaves those
-// bytes to OnEOF. An unusable Format or a nil onFrame is reported as a panic of
-// each connection that sends anything.
+// A stream that breaks the format closes its connection. Earlier frames' replies
+// are sent, and OnClose gets [ErrTooLarge] or [ErrNegativeLength]. One that ends
+// inside a frame leaves those bytes to OnEOF. An unusable Format or a nil onFrame
+// is reported as a panic of each connection that sends anything.
 //
-// Any number of connections and loops may share the handler. It gives each a copy
-// of its own by [reactor.Conn.SetHandler], so add callbacks through others: a
-// handler wrapped around this one would be replaced.
+// Any number of connections and loops may share the handler, and another handler
+// may wrap it. It keeps its place in a stream with [reactor.Conn.SetMark].
 func (f Format) Handler(onFrame func(c *reactor.Conn, frame []byte), others reactor.Handler) reactor.Handler {
 	if others == nil {
 		others = reactor.BaseHandler{}
 	}
-	return &shared{others, f, onFrame}
+	misuse := f.Err()
+	if misuse == nil && onFrame == nil {
+		misuse = fmt.Errorf("%w: codec: onFrame is nil", reactor.ErrConfig)
+	}
+	return &framer{others, f, onFrame, misuse}
 }
 
-// shared is the handler of connections that have sent nothing yet.
-type shared struct {
+type framer struct {
 	reactor.Handler
 	format  Format
 	onFrame func(*reactor.Conn, []byte)
-}
-
-func (s *shared) OnData(c *reactor.Conn, in []byte) int {
-	if err := s.format.Err(); err != nil {
-		panic(err)
-	}
-	if s.onFrame == nil {
-		panic(fmt.Errorf("%w: codec: onFrame is nil", reactor.ErrConfig))
-	}
-	own := &framed{s, Decoder{format: s.format}}
-	c.SetHandler(own)
-	return own.OnData(c, in)
-}
-
-// framed is the handler of one connection.
-type framed struct {
-	*shared
-	decoder Decoder
+	misuse  error
 }
 
 // OnData takes one frame a call, which lets the connection stop between any two.
-func (h *framed) OnData(c *reactor.Conn, in []byte) int {
-	switch frame, size, err := h.decoder.cut(in); {
+func (h *framer) OnData(c *reactor.Conn, in []byte) int {
+	if h.misuse != nil {
+		panic(h.misuse)
+	}
+	switch frame, size, err := h.format.cut(in, c.Mark()); {
 	case err != nil:
-		c.Abort(err)
+		_ = c.CloseWithError(err)
 	case size > len(in):
+		c.SetMark(len(in))
 		c.Need(size)
 	default:
 		h.onFrame(c, frame)

@@ -56,6 +56,41 @@ func TestPauseAndNewHandlerTakeEffectBetweenFrames(t *testing.T) {
 	assert.Equal(t, "SWITCH\n\x02a\n", peer.Received())
 }
 
+// counted wraps a handler, as middleware does.
+type counted struct {
+	reactor.Handler
+	bytes, closes, searched int
+}
+
+func (h *counted) OnData(c *reactor.Conn, in []byte) int {
+	h.searched += len(in) - c.Mark()
+	used := h.Handler.OnData(c, in)
+	h.bytes += used
+	return used
+}
+
+func (h *counted) OnClose(*reactor.Conn, error) { h.closes++ }
+
+func TestWrappingHandlerKeepsGettingItsCallbacks(t *testing.T) {
+	h := &counted{Handler: echo(codec.Lines(16), nil)}
+	peer := reactortest.New(t, reactor.Config{}).Accept(h, reactor.ConnConfig{})
+	peer.Trickle("a longer one\n")
+	peer.Send("two\n")
+	peer.CloseWrite()
+	assert.Equal(t, "a longer one\ntwo\n", peer.Received())
+	assert.Equal(t, 17, h.bytes)
+	assert.Equal(t, 17, h.searched, "a byte was searched twice")
+	assert.Equal(t, 1, h.closes)
+}
+
+func TestFramesAheadOfABadOneAreAnswered(t *testing.T) {
+	peer := reactortest.New(t, reactor.Config{}).Accept(echo(codec.Lines(4), nil), reactor.ConnConfig{})
+	peer.Send("good\ntoo long\nlost\n")
+	peer.CloseWrite()
+	assert.Equal(t, "good\n", peer.Received())
+	assert.ErrorIs(t, peer.Err(), codec.ErrTooLarge)
+}
+
 // C13
 func TestStreamThatEndsInsideAFrameIsAnError(t *testing.T) {
 	sim := reactortest.New(t, reactor.Config{})

@@ -129,7 +129,7 @@ func (p *Peer) Conn() *reactor.Conn {
 func (p *Peer) Err() error {
 	p.sim.t.Helper()
 	if p.Conn(); !p.Closed() {
-		p.sim.t.Fatalf("reactortest: the connection is not closed yet")
+		p.sim.t.Fatalf("reactortest: the connection is not closed yet; after Close, that takes Peer.CloseWrite or a second on the clock")
 	}
 	return p.err
 }

@@ -149,6 +149,48 @@ func TestNoDelayAndKeepAliveAreOnAndControlHasTheLastWord(t *testing.T) {
 	})
 }
 
+// C6
+func TestFullBacklogIsTakenAShareAtATime(t *testing.T) {
+	const clients, mostInATurn = 400, 128
+	for _, limit := range []int{0, 2 * clients} {
+		t.Run("MaxConns "+strconv.Itoa(limit), func(t *testing.T) {
+			conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+				var turns looptest.Log[uint64]
+				r.Network = "unix"
+				ln := r.Serve(conntest.Record(t, conntest.Script{
+					Open: func(*reactor.Conn) { turns.Add(r.Stats().Turns) },
+				}), reactor.ListenConfig{MaxConns: limit})
+				release := looptest.Block(t, r)
+				dialMany(t, ln.Addr(), clients)
+				release()
+				opened := map[uint64]int{}
+				for _, turn := range turns.Await(t, clients) {
+					opened[turn]++
+					require.LessOrEqual(t, opened[turn], mostInATurn)
+				}
+				conntest.Dial(t, ln.Addr())
+				turns.Await(t, 1)
+			})
+		})
+	}
+}
+
+// C20
+func TestPausingAndResumingQueuesNothingForABusyLoop(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		ln := r.Serve(conntest.Echo, reactor.ListenConfig{})
+		release := looptest.Block(t, r)
+		require.Less(t, allocatedBy(func() {
+			for range 50_000 {
+				ln.Pause()
+				ln.Resume()
+			}
+		}), uint64(100_000))
+		release()
+		conntest.Dial(t, ln.Addr()).Echo("resumed")
+	})
+}
+
 // C20
 func TestAcceptingPausesAtMaxConnsAndResumes(t *testing.T) {
 	conntest.Each(t, reactor.Config{Loops: 2}, func(t *testing.T, r *conntest.Rig) {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	share = 64 // Connections a turn, under a limit.
+	share = 64 // Connections between two flushes, of which a turn has two (C6).
 
 	firstDelay  = time.Millisecond
 	lastDelay   = 250 * time.Millisecond
@@ -28,11 +28,14 @@ type Acceptor struct {
 	fd    int
 	deal  func(fd int)
 
-	turnedAway bool // Guarded by the gate's lock.
+	// Guarded by the gate's lock.
+	turnedAway bool
+	nudged     bool // A flush is on its way, so another nudge would add nothing.
 
-	// held came after the gate shut, before the kernel heard. The listener's
-	// backlog bounds it.
+	// held came after the gate shut or the share ran out, before the kernel heard.
+	// The listener's backlog bounds it.
 	held     []int
+	dealt    int           // Since the last flush.
 	delay    time.Duration // Of the next rest.
 	resting  bool
 	quietTil time.Duration
@@ -80,13 +83,15 @@ func (a *Acceptor) stillborn(fault error, closeFD func(int) error) {
 
 // Flush implements [registry.Endpoint].
 func (a *Acceptor) Flush() {
-	for len(a.held) > 0 && a.gate.admit(a) {
+	for len(a.held) > 0 && a.admit() {
 		fd := a.held[0]
 		a.held = a.held[1:]
 		a.deal(fd)
 	}
+	a.dealt = 0
 	switch room, closing := a.gate.status(a); {
 	case len(a.held) > 0 && (room || closing):
+		a.Cancel(selector.Accept | selector.Poll)
 		a.Touch()
 	case closing && !a.InFlight(selector.Accept):
 		a.Close()
@@ -102,26 +107,29 @@ func (a *Acceptor) Flush() {
 
 // Complete implements [registry.Endpoint].
 func (a *Acceptor) Complete(result *selector.Completion) {
+	a.Touch()
 	switch {
 	case result.More:
 		a.accepted(result.N)
-		return
 	case result.Errno != 0:
 		a.failed(result.Errno)
 	case result.Op == selector.Poll:
 		a.acceptWhileRoom()
 	}
-	a.Touch()
 }
 
 func (a *Acceptor) accepted(fd int) {
 	a.delay = 0
-	if len(a.held) == 0 && a.gate.admit(a) {
+	if len(a.held) == 0 && a.admit() {
 		a.deal(fd)
-		return
+	} else {
+		a.held = append(a.held, fd)
 	}
-	a.held = append(a.held, fd)
-	a.Touch()
+}
+
+func (a *Acceptor) admit() bool {
+	a.dealt++
+	return a.dealt <= share && a.gate.admit()
 }
 
 func (a *Acceptor) acceptWhileRoom() {

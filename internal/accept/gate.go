@@ -79,8 +79,8 @@ func (g *Gate) Left() {
 // nudge has the acceptors look again: all of them, or those that were turned away.
 func (g *Gate) nudge(all bool) {
 	for _, a := range g.acceptors {
-		if all || a.turnedAway && g.hasRoom() {
-			a.turnedAway = false
+		if !a.nudged && (all || a.turnedAway && g.hasRoom()) {
+			a.nudged = true
 			a.core.Post(a.Touch)
 		}
 	}
@@ -94,15 +94,15 @@ func (g *Gate) hasRoom() bool {
 func (g *Gate) status(a *Acceptor) (room, closing bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	a.turnedAway = !g.hasRoom()
+	a.turnedAway, a.nudged = !g.hasRoom(), false
 	return !a.turnedAway, g.closing
 }
 
 // admit counts a connection in if there is room, or if it is now or never.
-func (g *Gate) admit(a *Acceptor) bool {
+func (g *Gate) admit() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if a.turnedAway = !g.hasRoom() && !g.closing; a.turnedAway {
+	if !g.hasRoom() && !g.closing {
 		return false
 	}
 	g.open++

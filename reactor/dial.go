@@ -37,7 +37,7 @@ func (l *Loop) Dial(ctx context.Context, network, addr string, h Handler, cfg Co
 	}
 	timeout := cmp.Or(cfg.DialTimeout, 30*time.Second)
 	d.socket = dial.Dial{
-		Table: l.table, Core: l.core, Control: cfg.Control, Done: d.connected,
+		Table: l.table, Core: l.core, Control: dial.Guard(cfg.Control, l.core.Report), Done: d.connected,
 		Deadline: deadline.After(l.core.Now(), timeout),
 	}
 	if !l.core.Post(func() { d.start(ctx) }) {
@@ -69,6 +69,9 @@ func (d *dialling) start(ctx context.Context) {
 	}
 	unwatch := context.AfterFunc(ctx, func() { core.Post(func() { d.stop(ctx.Err()) }) })
 	timeout := core.AfterFunc(d.socket.Deadline-core.Now(), func() { d.stop(os.ErrDeadlineExceeded) })
+	if at, ok := ctx.Deadline(); ok { // Or the first address could use up all of the context's time.
+		d.socket.Deadline = min(d.socket.Deadline, deadline.After(core.Now(), time.Until(at)))
+	}
 	future.OnComplete(func(_ Handle, err error) {
 		unwatch()
 		if d.loop.InLoop() { // Otherwise it has terminated, and all is over.

@@ -241,17 +241,49 @@ func TestDialGivesUpAfter30Seconds(t *testing.T) {
 func TestDialSharesItsTimeAmongAddresses(t *testing.T) {
 	testkit.CheckLeaks(t)
 	mockResolver(t, func() [][4]byte { return [][4]byte{{127, 0, 0, 1}, {127, 0, 0, 2}} })
-	s := looptest.NewSim(t, reactor.Config{})
-	s.Kernel.Serve(selector.Address{IP: netip.MustParseAddrPort("127.0.0.1:7")}).Stall()
-	s.Kernel.Serve(selector.Address{IP: netip.MustParseAddrPort("127.0.0.2:7")})
-	dialled := s.Dial(t.Context(), "tcp", "two.test.:7", conntest.Echo, reactor.ConnConfig{})
-	hold := s.AfterFunc(0, looptest.Nothing) // Keeps the clock still during the lookup.
-	testkit.Eventually(t, "it connects", func() bool {
-		hold.Reset(0)
-		s.Turn()
-		return s.Kernel.Descriptors() > 0
+	timeOnTheFirst := func(ctx context.Context, cfg reactor.ConnConfig) time.Duration {
+		s := looptest.NewSim(t, reactor.Config{})
+		s.Kernel.Serve(selector.Address{IP: netip.MustParseAddrPort("127.0.0.1:7")}).Stall()
+		s.Kernel.Serve(selector.Address{IP: netip.MustParseAddrPort("127.0.0.2:7")})
+		dialled := s.Dial(ctx, "tcp", "two.test.:7", conntest.Echo, cfg)
+		hold := s.AfterFunc(0, looptest.Nothing) // Keeps the clock still during the lookup.
+		testkit.Eventually(t, "it connects", func() bool {
+			hold.Reset(0)
+			s.Turn()
+			return s.Kernel.Descriptors() > 0
+		})
+		s.Until(dialled.IsDone)
+		require.NoError(t, looptest.Err(dialled))
+		defer s.Terminate()
+		return s.Elapsed()
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Hour)
+	defer cancel()
+	require.Equal(t, 15*time.Second, timeOnTheFirst(ctx, reactor.ConnConfig{}))
+	require.Equal(t, time.Hour, timeOnTheFirst(ctx, reactor.ConnConfig{DialTimeout: 10 * time.Hour}).Round(time.Hour), "the context ends sooner")
+}
+
+// C22
+func TestDialReadsAddressesAsPackageNetDoes(t *testing.T) {
+	requireIPv6(t)
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		for given, want := range map[[2]string][]string{
+			{"tcp", ":80"}:               {"127.0.0.1:80", "[::1]:80"},
+			{"tcp", "0.0.0.0:80"}:        {"127.0.0.1:80"},
+			{"tcp", "[::]:80"}:           {"[::1]:80", "127.0.0.1:80"}, // A wildcard listener's Addr.
+			{"tcp4", "[::]:80"}:          {"127.0.0.1:80"},
+			{"tcp6", "[::]:80"}:          {"[::1]:80"},
+			{"tcp", "[fe80::1%lo]:http"}: {"[fe80::1%lo]:80"},
+		} {
+			var tried looptest.Log[string]
+			err := looptest.Outcome(t, r.Next().Dial(t.Context(), given[0], given[1], uncalled(t), reactor.ConnConfig{
+				Control: func(_, address string, _ syscall.RawConn) error {
+					tried.Add(address)
+					return errTestCause // So nothing is sent.
+				},
+			}))
+			assert.ErrorIs(t, err, errTestCause, given)
+			assert.Equal(t, want, tried.Take(), given)
+		}
 	})
-	s.Until(dialled.IsDone)
-	require.NoError(t, looptest.Err(dialled))
-	require.Equal(t, 15*time.Second, s.Elapsed())
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ringloop/ringloop/internal/datagram"
-	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/internal/dial"
 	"github.com/ringloop/ringloop/tasks"
 )
 
@@ -43,13 +43,9 @@ func (l *Loop) DialPacket(ctx context.Context, network, addr string, h PacketHan
 		fail(err)
 		return promise.Future()
 	}
+	report := func(err error) { l.core.Deliver(func() { l.core.Report(err) }) }
 	go func() {
-		defer func() {
-			if v := recover(); v != nil { // In the Control hook.
-				fail(executor.NewPanicError(v))
-			}
-		}()
-		socket, err := datagram.Dial(ctx, network, addr, cfg.Control)
+		socket, err := datagram.Dial(ctx, network, addr, dial.Guard(cfg.Control, report))
 		if err != nil {
 			fail(err)
 			return

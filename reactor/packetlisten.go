@@ -30,7 +30,8 @@ func (g *Group) ListenPacket(network, addr string, h PacketHandler, cfg PacketCo
 
 // ServePacket is ListenPacket on a socket that exists already, such as one inherited
 // from an earlier process, or one that has joined a multicast group. It takes the
-// socket and closes from, which must be a [*net.UDPConn].
+// socket and closes from, which must be a [*net.UDPConn]. After an error, from is
+// still the caller's.
 //
 // Any goroutine may call it. ReusePort and Control come too late, and are errors.
 func (g *Group) ServePacket(from net.PacketConn, h PacketHandler, cfg PacketConfig) (*PacketListener, error) {

@@ -368,6 +368,8 @@ func TestFailedDialCallsNoCallback(t *testing.T) {
 		assert.ErrorContains(t, looptest.Outcome(t, dial(t.Context(), v4, looptest.Nothing)), "missing port")
 		ctx, cancel := context.WithCancel(t.Context())
 		assert.ErrorIs(t, looptest.Outcome(t, dial(ctx, addr, cancel)), context.Canceled)
+		assert.ErrorIs(t, looptest.Outcome(t, dial(t.Context(), addr, func() { panic("boom") })), tasks.ErrPanic)
+		assert.ErrorIs(t, r.Reports.Await(t, 1)[0], tasks.ErrPanic)
 
 		release := looptest.Block(t, r.Next())
 		assert.True(t, dial(t.Context(), addr, looptest.Nothing).Cancel())
@@ -392,6 +394,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		assert.ErrorContains(t, refusal("udp", loopback, echo, reactor.PacketConfig{MaxOutput: -1}), "MaxOutput")
 		_, err := r.ServePacket(p, echo, defaults)
 		assert.ErrorIs(t, err, errors.ErrUnsupported)
+		assert.NoError(t, p.SetWriteBuffer(1<<16), "a socket that was refused is still the caller's")
 
 		h := listen(t, r, loopback, echo, defaults).Handle()
 		assert.ErrorIs(t, h.TrySend(nil), syscall.EDESTADDRREQ)

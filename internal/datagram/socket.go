@@ -44,6 +44,7 @@ func Listen(network, address string, count int, reusePort bool, control system.C
 		pc, err := config.ListenPacket(context.Background(), network, address)
 		if err == nil {
 			s, err = Adopt(pc)
+			_ = pc.Close() // Adopt has, unless it failed.
 		}
 		if err != nil {
 			for _, s := range sockets {
@@ -62,12 +63,12 @@ func Dial(ctx context.Context, network, address string, control system.Control) 
 	if err != nil {
 		return Socket{}, err
 	}
+	defer func() { _ = c.Close() }() // Adopt has, unless it failed.
 	return Adopt(c.(*net.UDPConn))
 }
 
-// Adopt takes the socket of a [*net.UDPConn], and closes pc.
+// Adopt takes the socket of a [*net.UDPConn], and closes pc if that works.
 func Adopt(pc net.PacketConn) (s Socket, err error) {
-	defer func() { _ = pc.Close() }()
 	udp, ok := pc.(*net.UDPConn)
 	if !ok {
 		return s, fmt.Errorf("%T is no *net.UDPConn: %w", pc, errors.ErrUnsupported)
@@ -87,6 +88,7 @@ func Adopt(pc net.PacketConn) (s Socket, err error) {
 	if err := s.tune(); err != nil {
 		return Socket{}, errors.Join(err, s.Close())
 	}
+	_ = pc.Close() // Only its own descriptor.
 	return s, nil
 }
 

@@ -1,5 +1,5 @@
-// Package dial connects a stream socket on a loop (C22). Everything but Literal
-// and Resolve belongs to that loop.
+// Package dial connects a stream socket on a loop (C22). Everything but Guard,
+// Literal and Resolve belongs to that loop.
 package dial
 
 import (
@@ -90,16 +90,27 @@ func (d *Dial) try(peer selector.Address) error {
 	return nil
 }
 
-func (d *Dial) control(fd int, peer selector.Address) (err error) {
+// Guard returns a hook that calls the user's, if there is one. A panic in that is
+// reported and becomes its error, so that the socket is still closed.
+func Guard(hook system.Control, report func(error)) system.Control {
+	if hook == nil {
+		return nil
+	}
+	return func(network, address string, c syscall.RawConn) (err error) {
+		defer func() {
+			if v := recover(); v != nil {
+				err = executor.NewPanicError(v)
+				report(err)
+			}
+		}()
+		return hook(network, address, c)
+	}
+}
+
+func (d *Dial) control(fd int, peer selector.Address) error {
 	if d.Control == nil {
 		return nil
 	}
-	defer func() {
-		if v := recover(); v != nil {
-			err = executor.NewPanicError(v)
-			d.Core.Report(err)
-		}
-	}()
 	switch ip := peer.IP; {
 	case !ip.IsValid():
 		return d.Control("unix", peer.Path, system.RawConn(fd))

@@ -16,7 +16,7 @@ func Literal(network, address string) (_ selector.Address, ok bool) {
 	}
 	ap, err := netip.ParseAddrPort(address)
 	ap = netip.AddrPortFrom(ap.Addr().Unmap(), ap.Port())
-	return selector.Address{IP: ap}, err == nil && suits(network, ap.Addr())
+	return selector.Address{IP: ap}, err == nil && !ap.Addr().IsUnspecified() && suits(network, ap.Addr())
 }
 
 // Resolve looks up a TCP or UDP address, and blocks meanwhile.
@@ -29,15 +29,13 @@ func Resolve(ctx context.Context, network, address string) ([]selector.Address, 
 	if err != nil {
 		return nil, err
 	}
-	ips := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} // No host means this one.
-	if host != "" {
-		if ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host); err != nil {
-			return nil, err
-		}
+	ips, err := lookUp(ctx, host)
+	if err != nil {
+		return nil, err
 	}
 	var found []selector.Address
 	for _, ip := range ips {
-		a := selector.Address{IP: netip.AddrPortFrom(ip.Unmap(), uint16(port))}
+		a := selector.Address{IP: netip.AddrPortFrom(ip, uint16(port))}
 		if suits(network, a.IP.Addr()) && !slices.Contains(found, a) {
 			found = append(found, a)
 		}
@@ -46,6 +44,27 @@ func Resolve(ctx context.Context, network, address string) ([]selector.Address, 
 		return nil, &net.AddrError{Err: "no suitable address found", Addr: host}
 	}
 	return found, nil
+}
+
+// lookUp takes no host, or a wildcard, to mean this machine.
+func lookUp(ctx context.Context, host string) (ips []netip.Addr, err error) {
+	loopback4, loopback6 := netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()
+	if host == "" {
+		return []netip.Addr{loopback4, loopback6}, nil
+	}
+	found, err := net.DefaultResolver.LookupIPAddr(ctx, host) // LookupNetIP would drop the zones.
+	for _, a := range found {
+		ip, _ := netip.AddrFromSlice(a.IP)
+		switch ip = ip.Unmap().WithZone(a.Zone); ip {
+		case netip.IPv4Unspecified():
+			ips = append(ips, loopback4)
+		case netip.IPv6Unspecified(): // A machine can listen on it without having ::1.
+			ips = append(ips, loopback6, loopback4)
+		default:
+			ips = append(ips, ip)
+		}
+	}
+	return ips, err
 }
 
 func suits(network string, ip netip.Addr) bool {

@@ -245,6 +245,20 @@ func TestAbortDropsOutputAndResetsThePeer(t *testing.T) {
 	})
 }
 
+// C5, C10
+func TestFailedWriteResetsAPeerThatIsStillThere(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		// As the mapping of a file is, once the file has been truncated.
+		unreadable, err := syscall.Mmap(-1, 0, 4096, syscall.PROT_NONE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, syscall.Munmap(unreadable)) }()
+		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+		end.Do(func(c *reactor.Conn) { assert.NoError(t, c.WriteShared(unreadable)) })
+		require.ErrorIs(t, end.Err(), syscall.EFAULT)
+		require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+	})
+}
+
 // C16, scenario 8
 func TestOldConnNeverReachesTheNextOwnerOfItsDescriptor(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {

@@ -46,6 +46,15 @@ func allocatedBy(fn func()) uint64 {
 	return after.TotalAlloc - before.TotalAlloc
 }
 
+// liveHeap collects twice, which also empties every sync.Pool.
+func liveHeap() uint64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return m.HeapAlloc
+}
+
 // requireAsleep waits until the loops go 10 ms without a turn, which one that spins
 // never does.
 func requireAsleep(t *testing.T, g *reactor.Group) {

@@ -197,6 +197,26 @@ func TestGatheringMovesInputOnlyAFewTimes(t *testing.T) {
 	require.Less(t, moved, 3*pieces*size)
 }
 
+// C3
+func TestStrayByteDoesNotKeepTheMemoryOfALargeMessage(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		const large = 8 << 20
+		_, peer := r.Pair(conntest.Script{Data: func(c *reactor.Conn, in []byte) int {
+			if len(in) <= large {
+				return 0
+			}
+			_, _ = c.Write([]byte("used"))
+			return large
+		}}, reactor.ConnConfig{})
+		data, before := conntest.Noise(0, large+1), liveHeap()
+		poured := peer.Pour(data)
+		peer.Expect("used")
+		require.NoError(t, testkit.Receive(t, poured))
+		looptest.Run(t, r, looptest.Nothing)
+		require.Less(t, liveHeap(), before+large/2)
+	})
+}
+
 // C4
 func TestPanicInAnyCallbackEndsThatConnectionAlone(t *testing.T) {
 	boom := func(*reactor.Conn) { panic("boom") }

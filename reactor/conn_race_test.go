@@ -26,6 +26,21 @@ func TestInputThatIsKeptPastOnDataIsSpoiltInRaceBuilds(t *testing.T) {
 	})
 }
 
+// C2
+func TestHeldInputIsSpoiltOnceItIsUsed(t *testing.T) {
+	var kept []byte
+	_, _, peer := simPair(t, conntest.Script{Data: func(_ *reactor.Conn, in []byte) int {
+		if len(in) < 4 {
+			return 0
+		}
+		kept = in[:4]
+		return 4
+	}}, reactor.ConnConfig{})
+	peer.Send("le", "nt, ")
+	require.Len(t, kept, 4)
+	require.NotEqual(t, "lent", string(kept))
+}
+
 func TestConnUsedOffItsLoopPanicsAndNamesTheFix(t *testing.T) {
 	conntest.Each(t, reactor.Config{Loops: 2}, func(t *testing.T, r *conntest.Rig) {
 		end, peer := r.Pair(conntest.Script{Data: conntest.Echo}, reactor.ConnConfig{})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -77,6 +78,40 @@ func TestBytesOnTheirWayToTheLoopCountAsQueued(t *testing.T) {
 	require.ErrorIs(t, h.TrySend([]byte("!")), reactor.ErrUnwritable)
 	require.NoError(t, end.Conn.Close())
 	require.Equal(t, "eleven long", peer.Received(), "what was taken is sent")
+}
+
+// C8, C12: a relay between two loops has nothing else to resume on.
+func TestDrainFollowsEveryRefusedSend(t *testing.T) {
+	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
+		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+		h, data := end.Handle(), conntest.Noise(0, 65<<10) // The socket takes it at once, so none is ever queued on the loop.
+		release := looptest.Block(t, r)
+		require.NoError(t, h.TrySend(data))
+		require.ErrorIs(t, h.TrySend(data), reactor.ErrUnwritable)
+		release()
+		peer.ExpectBytes(data)
+		end.Await("drain")
+		require.NoError(t, h.TrySend(data))
+	})
+}
+
+// C12
+func TestSmallSendsDoNotKeepTheMemoryOfALargeOne(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // So that a sync.Pool returns what it was last given.
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		const large = 8 << 20
+		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+		h, data, before := end.Handle(), conntest.Noise(0, large), liveHeap()
+		var after runtime.MemStats
+		for _, n := range []int{large, 1, 1, 1} {
+			require.NoError(t, h.Send(t.Context(), data[:n]))
+			peer.ExpectBytes(data[:n])
+			looptest.Run(t, r, looptest.Nothing)
+			runtime.GC() // Only once, so a pool keeps what is in steady use.
+		}
+		runtime.ReadMemStats(&after)
+		require.Less(t, after.HeapAlloc, before+large/2)
+	})
 }
 
 // C12

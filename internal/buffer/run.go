@@ -1,5 +1,7 @@
 package buffer
 
+import "github.com/ringloop/ringloop/internal/race"
+
 // Run is a FIFO of bytes that stay in one piece, for a handler to parse. Its
 // memory is under eight times the most it has held, and each byte costs constant
 // time on average. The zero value is empty.
@@ -39,6 +41,7 @@ func (r *Run) Discard(pool *Pool, n int) {
 	if r.c == nil {
 		return
 	}
+	race.Poison(r.c.bytes[:n])
 	r.c.bytes = r.c.bytes[n:]
 	switch left, size := len(r.c.bytes), len(r.c.store); {
 	case left == 0:

@@ -88,11 +88,7 @@ func (s *session) write(name string, p []byte, call func([]byte) error) {
 		s.check(errors.Is(err, net.ErrClosed), "a closed connection refuses writes (C16)")
 	case err == nil:
 		s.direct.owe(p)
-		limit := s.cfg.MaxOutput
-		if s.secure != nil {
-			limit += maxSealed
-		}
-		s.check(s.usedHandle || s.usedFile || c.Queued() <= limit, "queued output is bounded (C10)")
+		s.check(s.usedHandle || s.usedFile || c.Queued() <= s.cfg.MaxOutput, "queued output is bounded (C10)")
 		s.noteQueued()
 	case errors.Is(err, reactor.ErrOutputFull):
 		s.check(before+len(p) > s.cfg.MaxOutput, "a write within MaxOutput is taken (C10)")
@@ -251,6 +247,7 @@ func (s *session) handleSend() {
 	p, h := s.cut(s.w.tape.marked), s.conn.Handle()
 	err := s.w.tape.lend(p, pick(s.w, h.TrySend, func(p []byte) error { return h.Send(context.Background(), p) }))
 	s.logf("Handle.Send of %d bytes: %v", len(p), err)
+	s.refused = s.refused || errors.Is(err, reactor.ErrUnwritable)
 	if s.usedHandle = true; err == nil {
 		s.check(!s.mute, "a closed connection's Handle refuses (C16)")
 		s.mail.owe(p)

@@ -140,7 +140,7 @@ func (s *session) checkOutputProgress() {
 	}
 	s.check(s.direct.settled() && s.mail.settled() && s.conn.Queued() == 0, "output leaves without a flush (C7)")
 	s.check(errors.Is(s.peerSaw, io.EOF) == (s.mute || s.closeAsked), "FIN follows the output when asked for (C14, C15)")
-	s.check(s.mute || s.closeAsked || s.conn.Writable() && !s.drainOwed, "a drained connection gets OnDrain (C8)")
+	s.check(s.mute || s.closeAsked || s.conn.Writable() && !s.drainOwed && !s.refused, "a drained connection gets OnDrain (C8)")
 	s.check(!s.closeAsked || !s.peerSentFIN, "a close ends when the peer has (C14, C15)")
 	for _, f := range s.flushes {
 		s.check(f.IsDone(), "Sent completes once the output has left (C5)")

@@ -15,11 +15,7 @@ import (
 	"github.com/ringloop/ringloop/internal/selector/sim"
 )
 
-const (
-	handshakeTimeout = 4 * time.Second
-	// maxSealed is the output that may wait as ciphertext, beyond MaxOutput.
-	maxSealed = 256 << 10
-)
+const handshakeTimeout = 4 * time.Second
 
 // certificate is on Ed25519, whose signatures are all as long, so that a handshake
 // takes the same steps in every replay.

@@ -55,6 +55,7 @@ type session struct {
 	direct, mail ledger
 	flushes      []interface{ IsDone() bool }
 	drainOwed    bool
+	refused      bool // By the Handle, since the last OnDrain.
 	usedHandle   bool
 	usedFile     bool
 	sender       *sender
@@ -211,7 +212,7 @@ func (s *session) OnDrain(c *reactor.Conn) {
 	s.event("OnDrain", func() {
 		s.check(c.Writable() && (s.usedHandle || c.Queued() < s.cfg.LowWater), "OnDrain comes below LowWater (C8)")
 		s.check(s.drainOwed || s.usedHandle, "OnDrain follows a spell of being unwritable (C8)")
-		s.drainOwed = false
+		s.drainOwed, s.refused = false, false
 	})
 }
 

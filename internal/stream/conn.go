@@ -90,6 +90,7 @@ const (
 	fresh                        // The handler has yet to turn down the held input.
 	replaced                     // The handler, since OnData was last called.
 	unwritable                   // C8.
+	refused                      // A send through the Handle, whose caller may wait for OnDrain.
 
 	paused      // By PauseRead (C11).
 	backlogged  // By queued output (C9).
@@ -104,6 +105,7 @@ const (
 	closing // Close or Abort was called.
 	released
 
+	drainOwed     = unwritable | refused
 	undeliverable = paused | backlogged | overloaded | handshaking | finishing | closing
 )
 
@@ -156,7 +158,7 @@ func (c *Conn) flush() {
 	if c.extras != nil {
 		c.answerWaiters()
 	}
-	if c.is(unwritable | fresh | peerEnded | finishing) {
+	if c.is(drainOwed | fresh | peerEnded | finishing) {
 		c.deliverDrain()
 		c.deliverHeld()
 		c.deliverEOF()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -132,6 +133,9 @@ func (s *secure) finish(err error) {
 		return
 	}
 	if s.session.Collect(); err != nil {
+		if s.lost != nil && errors.Is(err, io.ErrUnexpectedEOF) {
+			err = s.lost
+		}
 		s.fail(fmt.Errorf("%w: %w", ErrHandshake, err))
 		return
 	}

@@ -27,7 +27,7 @@ func (c *Conn) accept(data []byte) {
 			return
 		}
 	}
-	if !c.is(closing | finishing) {
+	if !c.is(closing|finishing) || c.is(handshaking) {
 		c.in.Append(&c.shared.pool, data)
 		c.limitInput()
 	}
@@ -88,7 +88,7 @@ func (c *Conn) deliverEOF() {
 		return
 	}
 	if c.secure != nil && !c.secure.notified {
-		c.fail(errTruncated)
+		c.secure.truncated()
 		return
 	}
 	c.state |= toldEOF

@@ -23,6 +23,7 @@ type Mailbox struct {
 	onWay     int           // Bytes accepted, and not yet written to the connection.
 	onLoop    int           // Bytes that the connection has queued. Only the loop writes this and full.
 	full      bool          // The connection is unwritable.
+	refused   bool          // A sender was turned away although it was not, so OnDrain is owed.
 	room      chan struct{} // Closed when waiting senders should look again.
 	sendError error         // Why Send is refused from now on.
 	closed    bool
@@ -62,9 +63,12 @@ func (m *Mailbox) Send(ctx context.Context, p []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		room, err := m.offer(p)
-		if room == nil || executor.OnIOLoop() {
+		room, err := m.offer(p, false)
+		if room == nil {
 			return err
+		}
+		if executor.OnIOLoop() {
+			return m.TrySend(p)
 		}
 		select {
 		case <-room:
@@ -75,12 +79,13 @@ func (m *Mailbox) Send(ctx context.Context, p []byte) error {
 
 // TrySend takes a copy of p if the connection is writable.
 func (m *Mailbox) TrySend(p []byte) error {
-	_, err := m.offer(p)
+	_, err := m.offer(p, true)
 	return err
 }
 
-// offer takes p, or says why not. If waiting could help, it also says for what.
-func (m *Mailbox) offer(p []byte) (room <-chan struct{}, err error) {
+// offer takes p, or says why not. If waiting could help, it also says for what,
+// unless this is the caller's last try.
+func (m *Mailbox) offer(p []byte, last bool) (room <-chan struct{}, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	settings, queued := m.c.settings, m.onWay+m.onLoop
@@ -92,6 +97,10 @@ func (m *Mailbox) offer(p []byte) (room <-chan struct{}, err error) {
 	case len(p) == 0:
 		return nil, nil
 	case m.full || queued > settings.HighWater || len(p) > settings.MaxOutput-queued:
+		if last {
+			m.refused = m.refused || !m.full
+			return nil, ErrUnwritable
+		}
 		if m.room == nil {
 			m.room = make(chan struct{})
 		}
@@ -176,8 +185,17 @@ func (m *Mailbox) work(mail *mail, written, called int) {
 	}
 	m.write(mail.bytes[written:])
 	clear(mail.calls)
-	mail.bytes, mail.calls = mail.bytes[:0], mail.calls[:0]
+	mail.bytes, mail.calls = emptied(mail.bytes, 16<<10), emptied(mail.calls, 1<<10)
 	spareMail.Put(mail)
+}
+
+// emptied keeps the room of s if that is small or was put to use. Otherwise steady
+// small sends would keep every mail as large as it has ever been.
+func emptied[T any](s []T, small int) []T {
+	if cap(s) > max(small, 16*len(s)) {
+		return nil
+	}
+	return s[:0]
 }
 
 // write goes ahead even after Close: these bytes were accepted before it.
@@ -205,6 +223,11 @@ func (m *Mailbox) update(arrived int) {
 	defer m.mu.Unlock()
 	m.onWay -= arrived
 	m.onLoop, m.full = m.c.queued(), m.c.is(unwritable)
+	if m.refused {
+		m.refused = false
+		m.c.state |= refused
+		m.c.entry.Touch()
+	}
 	if !m.full && m.onWay+m.onLoop <= m.c.settings.HighWater && m.release() {
 		m.c.shared.core.Woke()
 	}

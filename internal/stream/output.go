@@ -66,7 +66,11 @@ func (c *Conn) refusal() error {
 
 // makeRoom aborts rather than refuse, which would leave a hole in the stream (C10).
 func (c *Conn) makeRoom(n int) error {
-	if n <= c.settings.MaxOutput-c.out.Len() {
+	held := c.out.Len()
+	if c.secure != nil {
+		held += c.secure.taken
+	}
+	if n <= c.settings.MaxOutput-held {
 		return nil
 	}
 	err := c.settings.outputFull()
@@ -95,7 +99,7 @@ func (c *Conn) writeDirectly(p []byte) (int, error) {
 		c.direct = share
 		return 0, nil
 	} else if err != nil {
-		c.fail(err)
+		c.Abort(err)
 		return 0, err
 	}
 	c.direct += int32(n)
@@ -181,7 +185,7 @@ func (c *Conn) transmitted(n int) {
 	}
 	c.progressed(n)
 	// The rest waits for the end of the turn, so a fast reader cannot hold the loop.
-	if c.sent < c.written || c.is(unwritable|writeClosed) || c.secure != nil && c.secure.wire.Len() > 0 {
+	if c.sent < c.written || c.is(drainOwed|writeClosed) || c.secure != nil && c.secure.wire.Len() > 0 {
 		c.touch()
 	}
 }
@@ -205,10 +209,10 @@ func (c *Conn) progressed(n int) {
 }
 
 func (c *Conn) deliverDrain() {
-	if !c.is(unwritable) || c.queued() >= c.settings.LowWater || c.entry.Closed() {
+	if !c.is(drainOwed) || c.queued() >= c.settings.LowWater || c.entry.Closed() {
 		return
 	}
-	c.state &^= unwritable | backlogged
+	c.state &^= drainOwed | backlogged
 	if c.extras != nil && c.mailbox != nil {
 		c.mailbox.publish()
 	}
@@ -217,14 +221,19 @@ func (c *Conn) deliverDrain() {
 	}
 }
 
-// interrupted handles an operation that ended with an errno.
+// interrupted handles an operation that ended with an errno. Not every one means
+// that the peer is gone, and one that is left must not see an orderly end.
 func (c *Conn) interrupted(result *selector.Completion) {
 	switch {
 	case result.Errno == syscall.ECANCELED:
 		c.touch()
-	case result.Op == selector.Receive:
-		c.fail(os.NewSyscallError("read", result.Errno))
+	case result.Op != selector.Receive:
+		c.Abort(os.NewSyscallError("write", result.Errno))
+	case c.is(handshaking) && c.secure.stop != nil:
+		// The handshake may have yet to read its last flight, and data behind that.
+		c.secure.lost = os.NewSyscallError("read", result.Errno)
+		c.receivedEOF()
 	default:
-		c.fail(os.NewSyscallError("write", result.Errno))
+		c.Abort(os.NewSyscallError("read", result.Errno))
 	}
 }

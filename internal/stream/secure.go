@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"crypto/tls"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ringloop/ringloop/internal/buffer"
+	"github.com/ringloop/ringloop/internal/race"
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/internal/tlsio"
 	"github.com/ringloop/ringloop/timer"
@@ -27,11 +29,14 @@ type secure struct {
 	session *tlsio.Session
 	wire    buffer.Queue // Ciphertext that has not reached the kernel.
 	sealed  int          // The plaintext that it stands for.
+	taken   int          // The part of that which is not from files (C10).
 	from    int64        // Output before this position leaves in clear.
 
 	cut         bool // The socket has ended.
 	notified    bool // The peer has sent close_notify.
 	saidGoodbye bool // So have we.
+
+	lost error // Why the socket ended during the handshake, unless by a FIN.
 
 	*handshake // Nil once it is over.
 }
@@ -120,6 +125,7 @@ func (c *Conn) decrypt() {
 		n, err := s.session.Open(plaintext)
 		if n > 0 {
 			c.accept(plaintext[:n])
+			race.Poison(plaintext[:n])
 		}
 		switch {
 		case err == io.EOF:
@@ -152,6 +158,16 @@ func (s *secure) fail(err error) {
 		_ = s.writeNow()
 	}
 	if c.sent < s.from || s.wire.Len() > 0 {
+		c.Abort(err)
+	} else {
+		c.fail(err)
+	}
+}
+
+// truncated ends a connection whose input stopped short of close_notify. If that
+// drops output the peer gets a reset, since many take a bare FIN for an orderly end.
+func (s *secure) truncated() {
+	if c, err := s.c, cmp.Or(s.lost, errTruncated); c.Queued() > 0 {
 		c.Abort(err)
 	} else {
 		c.fail(err)
@@ -201,6 +217,7 @@ func (c *Conn) seal() error {
 			return err
 		}
 		if s.sealed += len(p); fromQueue {
+			s.taken += len(p)
 			c.out.Discard(&c.shared.pool, len(p))
 		}
 	}
@@ -229,7 +246,7 @@ func (c *Conn) nextPlaintext() (p []byte, fromQueue bool) {
 func (c *Conn) transmittedTLS(n int) (plaintext int) {
 	s := c.secure
 	if s.wire.Discard(&c.shared.pool, n); s.wire.Len() == 0 {
-		plaintext, s.sealed = s.sealed, 0
+		plaintext, s.sealed, s.taken = s.sealed, 0, 0
 	}
 	return plaintext
 }

@@ -27,6 +27,7 @@ import (
 // halfHello is a whole record with the start of a ClientHello, so a handshake begins.
 const halfHello = "\x16\x03\x01\x00\x04\x01\x00\x01\x00"
 
+// C25
 func TestHandshakeNegotiatesAndResumes(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.server.Certificates, r.client.ServerName = []tls.Certificate{alice, bob}, "bob.test"
@@ -46,6 +47,7 @@ func TestHandshakeNegotiatesAndResumes(t *testing.T) {
 	})
 }
 
+// C25
 func TestDataAndEndRightBehindFinishedAreDelivered(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		h := conntest.Record(t, conntest.Script{})
@@ -67,6 +69,35 @@ func TestDataAndEndRightBehindFinishedAreDelivered(t *testing.T) {
 	})
 }
 
+// C25: a client that writes and closes resets the connection if it has not read its
+// session tickets, and does so before the server has judged its last flight.
+func TestDataBetweenFinishedAndAResetIsDelivered(t *testing.T) {
+	asServer(t, func(t *testing.T, r *rig) {
+		judging, proceed := make(chan struct{}, 1), make(chan struct{})
+		r.server.VerifyConnection = func(tls.ConnectionState) error {
+			judging <- struct{}{}
+			<-proceed
+			return nil
+		}
+		r.server.ClientAuth = tls.RequestClientCert // Puts the hook behind the server's flight.
+		h := conntest.Record(t, conntest.Script{})
+		raw, _ := r.connect(h, defaults)
+		conntest.NewPeer(t, r.secure(raw.Conn)).Send("last words")
+		testkit.Receive(t, judging)
+		raw.Reset()
+		for range 3 { // For the loop to learn of it.
+			looptest.Run(t, r, looptest.Nothing)
+		}
+		close(proceed)
+
+		end := h.Next()
+		assert.Error(t, end.Err())
+		assert.Equal(t, "last words", string(end.Input()))
+		assert.Equal(t, []string{"open", "data", "close"}, end.Events())
+	})
+}
+
+// C25
 func TestBadPeerEndsOnlyItsOwnHandshake(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		_, bystander := r.pair(echoing, defaults)
@@ -95,6 +126,7 @@ func TestBadPeerEndsOnlyItsOwnHandshake(t *testing.T) {
 	})
 }
 
+// C25
 func TestCutOrSilentHandshakeNamesItsCause(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		h := conntest.Record(t, echoing)
@@ -119,6 +151,7 @@ func TestCutOrSilentHandshakeNamesItsCause(t *testing.T) {
 	})
 }
 
+// C25
 func TestBadCertificateIsNamedOnBothSides(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.server.ClientAuth, r.server.ClientCAs = tls.RequireAndVerifyClientCert, trusted
@@ -135,6 +168,7 @@ func TestBadCertificateIsNamedOnBothSides(t *testing.T) {
 	})
 }
 
+// C25
 func TestHooksRunOffTheLoopAndMayBlockOrPanic(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		_, bystander := r.pair(echoing, defaults)
@@ -155,6 +189,7 @@ func TestHooksRunOffTheLoopAndMayBlockOrPanic(t *testing.T) {
 	})
 }
 
+// C25
 func TestDialChecksTheHostAndHonoursItsContext(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		r.client.ServerName = ""
@@ -199,6 +234,7 @@ func handshakeGoroutines() int {
 	return bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("created by github.com/ringloop/ringloop/internal/stream."))
 }
 
+// C25
 func TestSilentAndStalledPeersHoldUpNobody(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		ln := r.patientListener()
@@ -218,6 +254,7 @@ func TestSilentAndStalledPeersHoldUpNobody(t *testing.T) {
 	})
 }
 
+// C25
 func TestHandshakesAreBoundedAndTheStalledMakeWay(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		const bound, extra = 1024, 20
@@ -233,6 +270,7 @@ func TestHandshakesAreBoundedAndTheStalledMakeWay(t *testing.T) {
 	})
 }
 
+// C25
 func TestHandshakeSurvivesARebuildAtEveryStep(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		own, _ := r.Backend()
@@ -245,6 +283,7 @@ func TestHandshakeSurvivesARebuildAtEveryStep(t *testing.T) {
 	})
 }
 
+// C25
 func TestShutdownEndsAHandshakeAtOnce(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		h := conntest.Record(t, echoing)
@@ -260,6 +299,7 @@ func TestShutdownEndsAHandshakeAtOnce(t *testing.T) {
 	})
 }
 
+// C25
 func TestHealthChecksCannotFloodTheDefaultLog(t *testing.T) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		var log bytes.Buffer

@@ -64,6 +64,7 @@ func (o *openssl) await(answer string) {
 	o.t.Fatalf("openssl never said %q:\n%s", answer, strings.Join(seen, "\n"))
 }
 
+// C25
 func TestOpenSSLClient(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		root, session := filepath.Join(t.TempDir(), "root"), filepath.Join(t.TempDir(), "session")
@@ -99,6 +100,7 @@ func TestOpenSSLClient(t *testing.T) {
 	})
 }
 
+// C25
 func TestOpenSSLServerCannotRenegotiate(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		identity := filepath.Join(t.TempDir(), "identity")

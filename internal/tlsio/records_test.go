@@ -14,12 +14,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ringloop/ringloop/internal/race"
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
@@ -30,6 +32,7 @@ import (
 // narrow keeps the kernel from absorbing what a test means to be queued.
 var narrow = reactor.ConnConfig{Control: conntest.SocketBuffers(64 << 10)}
 
+// C25
 func TestRecordsMayBeCutAnywhere(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.piece = 97
@@ -152,6 +155,34 @@ func TestEveryKindOfOutputKeepsItsOrder(t *testing.T) {
 	})
 }
 
+// C10
+func TestOutputThatIsEncryptedCountsTowardTheBound(t *testing.T) {
+	asServer(t, func(t *testing.T, r *rig) {
+		cfg := reactor.ConnConfig{MaxOutput: 256 << 10, Control: conntest.SocketBuffers(4 << 10)}
+		end, peer := r.pair(conntest.Script{}, cfg)
+		end.Write(conntest.Noise(0, cfg.MaxOutput))
+		peer.ExpectBytes(conntest.Noise(0, 1))
+		end.Do(func(c *reactor.Conn) {
+			must(c.Write(make([]byte, cfg.MaxOutput-c.Queued())))
+			_, err := c.Write([]byte("!"))
+			assert.ErrorIs(t, err, reactor.ErrOutputFull)
+		})
+	})
+}
+
+// C2
+func TestPlaintextThatIsKeptPastOnDataIsSpoiltInRaceBuilds(t *testing.T) {
+	asServer(t, func(t *testing.T, r *rig) {
+		var kept []byte
+		end, peer := r.pair(conntest.Script{Data: func(c *reactor.Conn, in []byte) int {
+			kept = in
+			return conntest.Echo(c, in)
+		}}, defaults)
+		peer.Echo("lent")
+		end.Do(func(*reactor.Conn) { assert.Equal(t, race.Enabled, string(kept) != "lent") })
+	})
+}
+
 // C14, C17
 func TestTimeoutsEndAQuietOrDeafPeer(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
@@ -186,6 +217,7 @@ func TestShutdownSendsCloseNotify(t *testing.T) {
 	})
 }
 
+// C25
 func TestDamagedStreamNamesItsCause(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		for _, c := range []struct {
@@ -209,6 +241,25 @@ func TestDamagedStreamNamesItsCause(t *testing.T) {
 			assert.ErrorContains(t, end.Err(), c.cause)
 			assert.Equal(t, "good", string(end.Input()))
 			assert.Equal(t, []string{"open", "data", "close"}, end.Events())
+		}
+	})
+}
+
+// C10, C25: Go's client takes a bare FIN between two records for an orderly end.
+func TestCutStreamResetsAPeerThatLacksSomeOutput(t *testing.T) {
+	asServer(t, func(t *testing.T, r *rig) {
+		end, peer := r.pair(conntest.Script{Open: (*reactor.Conn).PauseRead, Data: conntest.Echo}, defaults)
+		peer.Send("never answered")
+		conntest.NewPeer(t, r.wire.Conn).CloseWrite()
+		// With the pause, the end is known by the time that the input is offered.
+		for range 3 {
+			end.Write([]byte("turn"))
+			peer.Expect("turn")
+		}
+		end.Do((*reactor.Conn).ResumeRead)
+		assert.ErrorIs(t, end.Err(), io.ErrUnexpectedEOF)
+		if got, err := io.ReadAll(peer); string(got) != "never answered" {
+			assert.ErrorIs(t, err, syscall.ECONNRESET)
 		}
 	})
 }
@@ -237,6 +288,7 @@ func (f *forger) keyUpdate() string {
 	return f.record(22, "\x18\x00") + f.record(22, "\x00\x01\x01")
 }
 
+// C25
 func TestKeyUpdatesWorkEvenAfterCloseWrite(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		var keys bytes.Buffer

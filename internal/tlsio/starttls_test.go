@@ -32,6 +32,7 @@ func (r *rig) upgrading(answer []byte) conntest.Script {
 	}}
 }
 
+// C26
 func TestStartTLSSplitsOutputAtTheCall(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		answer := conntest.Noise(7, 1<<20)
@@ -46,6 +47,7 @@ func TestStartTLSSplitsOutputAtTheCall(t *testing.T) {
 	})
 }
 
+// C26
 func TestHelloPipelinedBehindTheCommandFeedsTheHandshake(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		_, raw := r.plainPair(r.upgrading(nil), defaults)
@@ -55,6 +57,7 @@ func TestHelloPipelinedBehindTheCommandFeedsTheHandshake(t *testing.T) {
 	})
 }
 
+// C26
 func TestPlaintextInjectedBehindTheCommandNeverReachesTheHandler(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		end, raw := r.plainPair(r.upgrading(nil), defaults)
@@ -67,6 +70,7 @@ func TestPlaintextInjectedBehindTheCommandNeverReachesTheHandler(t *testing.T) {
 	})
 }
 
+// C26
 func TestCloseDuringStartTLSStillSendsWhatWasWritten(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		end, raw := r.plainPair(conntest.Script{Open: func(c *reactor.Conn) {
@@ -82,6 +86,22 @@ func TestCloseDuringStartTLSStillSendsWhatWasWritten(t *testing.T) {
 	})
 }
 
+// C14, C26
+func TestPipelinedHelloSurvivesACloseBehindStartTLS(t *testing.T) {
+	asServer(t, func(t *testing.T, r *rig) {
+		_, raw := r.plainPair(conntest.Script{Data: func(c *reactor.Conn, _ []byte) int {
+			c.StartTLS(r.server, nil)
+			must(c.Write([]byte("last words")))
+			assert.NoError(t, c.Close())
+			return len(command)
+		}}, defaults)
+		c := r.secure(raw.Conn)
+		r.wire.held.WriteString(command)
+		conntest.NewPeer(t, c).Expect("last words")
+	})
+}
+
+// C26
 func TestStartTLSFailuresGoToOnClose(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		end, raw := r.plainPair(r.upgrading(nil), reactor.ConnConfig{HandshakeTimeout: 20 * time.Millisecond})
@@ -95,6 +115,7 @@ func TestStartTLSFailuresGoToOnClose(t *testing.T) {
 	})
 }
 
+// C26
 func TestFailedStartTLSResetsAPeerThatLacksSomeClearOutput(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		end, raw := r.plainPair(r.upgrading(conntest.Noise(8, 16<<20)), narrow)

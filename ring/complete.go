@@ -85,7 +85,10 @@ func (s *ringSelector) sent(slot selector.Slot, sock *socket, cqe uring.CQE) boo
 		}
 		errno = unix.ECANCELED
 	}
-	s.current.N = int(max(cqe.Result, 0))
+	if errno == 0 {
+		s.current.N = int(cqe.Result)
+		sock.acquit()
+	}
 	s.finish(sock, errno)
 	return true
 }

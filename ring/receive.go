@@ -93,7 +93,10 @@ func (s *ringSelector) received(slot selector.Slot, sock *socket, cqe uring.CQE)
 	if id, ok := cqe.Buffer(); ok {
 		s.lent = loan{p, id}
 	}
-	if !cqe.More() {
+	if cqe.More() {
+		s.suspect(slot, sock)
+	} else {
+		sock.acquit()
 		p.receives--
 	}
 	switch errno := cqe.Errno(); {

@@ -16,6 +16,9 @@ const batch = 64
 
 func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 	s.reclaim()
+	if s.turns++; s.turns%doubtTurns == 0 {
+		s.resolveDoubts()
+	}
 	more := s.armReceives()
 	if err := s.submitOverflow(); err != nil {
 		return 0, err
@@ -35,7 +38,9 @@ func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 		}
 	}
 	if timeout != 0 && s.ring.Ready() == 0 {
-		if err := s.wait(timeout); err != nil {
+		if s.resolveDoubts() {
+			more = true
+		} else if err := s.wait(timeout); err != nil {
 			return 0, err
 		}
 	}

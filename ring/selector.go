@@ -26,6 +26,9 @@ type ringSelector struct {
 	settled  []token          // Operations that were cancelled while the kernel did not have them.
 	vectors  []*system.Vector // Spare, up to spareVectors.
 
+	doubts []selector.Slot // Each slot once at most: see socket.doubt.
+	turns  uint
+
 	current  selector.Completion
 	lent     loan
 	counters selector.Counters
@@ -46,6 +49,7 @@ type socket struct {
 	bulk       uint8       // How many more small receives before the ordinary buffers will do.
 	nonempty   bool        // The last receive left data behind.
 	queued     bool        // The receive is in a pool's queue, not in the kernel.
+	doubt      doubt
 }
 
 const spareVectors = 256
@@ -89,11 +93,13 @@ func (s *ringSelector) watchWakeups() {
 
 func (s *ringSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) error {
 	s.sockets = selector.Reach(s.sockets, slot)
-	s.sockets[slot] = socket{fd: int32(fd), kind: kind}
+	s.sockets[slot] = socket{fd: int32(fd), kind: kind, doubt: s.sockets[slot].doubt}
 	return nil
 }
 
-func (s *ringSelector) Detach(slot selector.Slot) { s.sockets[slot] = socket{fd: -1} }
+func (s *ringSelector) Detach(slot selector.Slot) {
+	s.sockets[slot] = socket{fd: -1, doubt: s.sockets[slot].doubt}
+}
 
 func (s *ringSelector) Accept(slot selector.Slot) {
 	s.prepare().AcceptMultishot(uint64(newToken(slot, selector.Accept)), s.start(slot, selector.Accept).fd)

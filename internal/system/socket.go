@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -64,6 +65,14 @@ func (*System) Connected(fd int) error {
 		return unix.EINPROGRESS
 	}
 	return nil
+}
+
+// PollNow is poll(2) without waiting, on at least one descriptor.
+func PollNow(fds []unix.PollFd) unix.Errno {
+	var timeout unix.Timespec
+	_, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)),
+		uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+	return errno
 }
 
 // Unacknowledged implements [selector.System].

@@ -51,6 +51,44 @@ var receiving = map[string]func(*rig){
 		r.Equal(syscall.ECONNRESET, near.finish(selector.Receive).Errno)
 	},
 
+	"ReceiveSeesAResetThatComesWithTheData": func(r *rig) {
+		for _, armed := range []bool{false, true} {
+			near, far := r.pair()
+			if armed {
+				near.receive()
+				r.quiet()
+			}
+			said := r.say(far, "last words")
+			r.reset(near, far)
+			if !armed {
+				near.receive()
+			}
+			r.Equal(syscall.ECONNRESET, near.finish(selector.Receive).Errno)
+			r.sameBytes(said, near.received)
+		}
+	},
+
+	"PollingAloneFindsResetsAmongACrowd": func(r *rig) {
+		fars := make([]int, crowd)
+		for i := range fars {
+			var near *end
+			near, fars[i] = r.pair()
+			near.receive()
+		}
+		r.quiet()
+		for i, near := range r.ends {
+			if r.say(fars[i], "last words"); i%2 == 1 {
+				r.reset(near, fars[i])
+			}
+		}
+		for i, near := range r.ends {
+			r.pump("the data and any reset have come", 0, func() bool {
+				return len(near.received) > 0 && near.busy(selector.Receive) == (i%2 == 0)
+			})
+		}
+		r.quiet()
+	},
+
 	"CancelledReceiveLeavesLaterBytesInTheSocket": func(r *rig) {
 		near, far := r.pair()
 		near.receive()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/backends"
+	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/netconn"
 	"github.com/ringloop/ringloop/tasks"
@@ -258,6 +259,21 @@ func TestCallsOnTheLoopRefuseToWait(t *testing.T) {
 		}
 		assert.Positive(t, n)
 		requireStream(t, peer, plenty[:n])
+	})
+}
+
+func TestWriteOnAnyLoopRefusesToWaitBehindAnother(t *testing.T) {
+	backends.Each(t, func(t *testing.T, b reactor.Backend) {
+		g := backends.Group(t, reactor.Config{Backend: b, Loops: 2})
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		stuck := start(func() error { return errorOf(c.Write(plenty)) })
+		require.NoError(t, readByte(peer))
+		for _, l := range g.Loops() {
+			err := looptest.Outcome(t, tasks.Submit(l, func() (int, error) { return c.Write([]byte("x")) }))
+			assertOpError(t, err, "write", tasks.ErrDeadlock)
+		}
+		require.NoError(t, peer.Close())
+		require.Error(t, testkit.Receive(t, stuck))
 	})
 }
 

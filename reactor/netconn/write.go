@@ -30,7 +30,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 
 func (c *Conn) write(p []byte) (n int, err error) {
 	if !c.writer.TryLock() {
-		if c.onLoop() { // The other Write may be waiting for this loop.
+		if c.inner.Loop().Group().InLoop() { // The other Write may be waiting for a loop, or for the peer.
 			return 0, tasks.ErrDeadlock
 		}
 		c.writer.Lock()

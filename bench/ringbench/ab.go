@@ -14,6 +14,7 @@ import (
 	"github.com/ringloop/ringloop/bench/internal/render"
 	"github.com/ringloop/ringloop/bench/internal/report"
 	"github.com/ringloop/ringloop/bench/internal/rounds"
+	"github.com/ringloop/ringloop/bench/internal/stats"
 	"github.com/ringloop/ringloop/ring"
 )
 
@@ -47,15 +48,15 @@ func abCommand(f *flag.FlagSet) func(context.Context) error {
 		flags:     f,
 		a:         cli.Flag(f, "a", ioURing, "`backend` of side A: io_uring or epoll", backend),
 		b:         cli.Flag(f, "b", epoll, "`backend` of side B", backend),
-		kinds:     cli.Flag(f, "workload", "echo", "`list` of workloads: echo, churn, tasks", cli.ListOf(cli.OneOf(report.Echo, report.Churn, report.Tasks))),
+		kinds:     cli.Flag(f, "workload", "echo", "`list` of workloads: echo (lasting connections), churn (connect, echo, disconnect),\ntasks (echo under a flood of tasks)", cli.ListOf(cli.OneOf(report.Echo, report.Churn, report.Tasks))),
 		conns:     cli.Flag(f, "conns", "256", "`list` of connection counts, such as 1,64,1024", counts),
 		sizes:     cli.Flag(f, "size", "64", "`list` of message sizes, such as 64,16KiB", cli.ListOf(cli.Size)),
 		pipeline:  cli.Flag(f, "pipeline", "1", "`list` of requests in flight on each connection", counts),
 		loops:     cli.Flag(f, "loops", "1", "`list` of loop counts; the server gets a CPU for each loop", counts),
 		duration:  f.Duration("duration", 26*time.Second, "time under load for each workload, both sides together"),
-		rounds:    f.Int("rounds", 24, fmt.Sprintf("paired rounds for each workload; with -load, %d", loadCommandRounds)),
-		server:    f.String("server", "", "shell `command` of your own server, run with RINGLOOP_BACKEND set;\n{addr}, {host} and {port} become a free address"),
-		load:      f.String("load", "", "shell `command` of your own load;\n{addr}, {host} and {port} become the server's address"),
+		rounds:    f.Int("rounds", 24, fmt.Sprintf("`number` of paired rounds for each workload, at least %d;\nwith -load the default is %d", stats.MinPairs, loadCommandRounds)),
+		server:    f.String("server", "", "shell `command` of your own server, run with RINGLOOP_BACKEND set;\n{addr}, {host} and {port} become a free address, and {loops} the value of -loops"),
+		load:      f.String("load", "", "shell `command` of your own load, which must end by itself;\n{addr}, {host} and {port} become the server's address"),
 		count:     cli.Flag(f, "load-count", `(\d+) requests (?:completed )?in`, "`regexp` whose group is a request count in the output of -load,\nas for wrk and redis-benchmark", countPattern),
 		json:      f.Bool("json", false, "print the report as JSON"),
 		benchstat: f.Bool("benchstat", false, "print every round in the format of benchstat"),

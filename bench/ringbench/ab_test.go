@@ -91,11 +91,11 @@ func TestFailingChildIsExplained(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]string{
 		`-server 'echo no config >&2; exit 3'`:            "server died before it listened: exit status 3; its output ended with:\n\tno config",
-		`-server '` + role + `=liar "$ringbench" {addr}'`: "wrong echo: byte 0",
+		`-server '` + role + `=liar "$ringbench" {addr}'`: "wrong echo: byte 0 .*does not echo needs -load",
 		`-load 'echo no such test; exit 4'`:               "the load command failed: exit status 4; its output ended with:\n\tno such test",
 		`-load 'echo 0 requests in 1s'`:                   "completed no requests",
 	} {
-		assert.Contains(t, run(t, 1, flags+onEpoll).stderr.String(), want)
+		assert.Regexp(t, want, run(t, 1, flags+onEpoll).stderr.String())
 	}
 }
 

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"flag"
 	"fmt"
+	"net"
 
 	"github.com/ringloop/ringloop/bench/internal/cli"
 	"github.com/ringloop/ringloop/bench/internal/echo"
@@ -17,13 +19,15 @@ func serveCommand(f *flag.FlagSet) func(context.Context) error {
 	var s echo.Server
 	f.TextVar(&s.Backend, "backend", reactor.Auto, "`backend` to run on: auto, io_uring or epoll")
 	f.StringVar(&s.Addr, "addr", defaultAddr, "`host:port` to listen on")
-	f.IntVar(&s.Loops, "loops", 0, "`number` of event loops; 0 is the library's default")
+	f.IntVar(&s.Loops, "loops", 0, "`number` of event loops; 0 means GOMAXPROCS")
 	f.BoolVar(&s.UDP, "udp", false, "echo UDP datagrams in place of TCP")
 	f.BoolVar(&s.Flood, "flood", false, "keep every loop's task queue busy while it serves")
 	cert := f.String("tls-cert", "", "PEM `file` of the certificate chain, to serve TLS")
 	key := f.String("tls-key", "", "PEM `file` of the certificate's private key")
 	return func(ctx context.Context) error {
-		switch {
+		switch _, _, err := net.SplitHostPort(s.Addr); {
+		case err != nil:
+			return cli.Usagef("-addr: %w", err)
 		case (*cert == "") != (*key == ""):
 			return cli.Usagef("-tls-cert and -tls-key go together")
 		case *cert != "" && s.UDP:
@@ -35,6 +39,10 @@ func serveCommand(f *flag.FlagSet) func(context.Context) error {
 			}
 			s.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 		}
-		return s.Run(ctx)
+		err := s.Run(ctx)
+		if errors.Is(err, reactor.ErrConfig) {
+			return cli.Usage(err)
+		}
+		return err
 	}
 }

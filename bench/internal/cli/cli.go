@@ -79,6 +79,8 @@ func (c Command) run(ctx context.Context, args []string, program string, listed 
 		return nil
 	case err != nil:
 		return Usage(err)
+	case slices.ContainsFunc(listed, func(c Command) bool { return c.Name == flags.Arg(0) }) && c.Operand == "":
+		return Usagef("stray %q: the command comes before its flags", flags.Arg(0))
 	case c.Operand == "" && flags.NArg() > 0:
 		return Usagef("unknown command or stray argument %q", flags.Arg(0))
 	case c.Operand != "" && flags.NArg() != 1:

@@ -67,13 +67,23 @@ func (w *worker) send(c *conn, n int, since time.Duration) error {
 			return err
 		}
 	}
-	requests := w.text.at(c.id, c.sent*int64(w.cfg.Size), n*w.cfg.Size)
+	offset, size := c.sent*int64(w.cfg.Size), n*w.cfg.Size
 	for range n {
 		c.sentAt[c.sent%int64(len(c.sentAt))] = since
 		c.sent++
 	}
 	w.inFlight += n
-	if _, err := c.stream.Write(requests); err != nil {
+	// In clear, the backlog is a piece of the text: copies would take gigabytes.
+	var err error
+	switch owed := len(c.sock.backlog); {
+	case w.cfg.TLS != nil:
+		_, err = c.stream.Write(w.text.at(c.id, offset, size))
+	case owed == 0:
+		c.sock.backlog, err = c.sock.send(w.text.at(c.id, offset, size))
+	default:
+		c.sock.backlog = w.text.at(c.id, offset-int64(owed), owed+size)
+	}
+	if err != nil {
 		return c.failed(err)
 	}
 	return nil

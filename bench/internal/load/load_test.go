@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -109,6 +110,17 @@ func TestCountsExactlyTheRequestsThatTheServerSaw(t *testing.T) {
 			assert.Equal(t, conns, s.conns.Load())
 		})
 	}
+}
+
+func TestLargeRequestsAreNotCopied(t *testing.T) {
+	s := serve(t, nil, faithful)
+	cfg := load.Config{Addr: s.addr, Conns: 4, Size: 4 << 20, Pipeline: 4}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := drive(t.Context(), cfg, time.Millisecond)
+	runtime.ReadMemStats(&after)
+	require.NoError(t, err)
+	assert.Less(t, int(after.TotalAlloc-before.TotalAlloc), 2*cfg.Size*cfg.Pipeline, "the connections share one text")
 }
 
 func TestEveryKindOfWrongEchoIsCaught(t *testing.T) {

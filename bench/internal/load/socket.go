@@ -98,7 +98,7 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write takes all of p, and keeps for later what the kernel has no room for.
+// Write is for crypto/tls. It takes all of p, and keeps for later what the kernel has no room for.
 func (s *socket) Write(p []byte) (int, error) {
 	rest, err := p, error(nil)
 	if len(s.backlog) == 0 {

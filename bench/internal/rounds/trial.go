@@ -3,6 +3,7 @@ package rounds
 import (
 	"context"
 	"errors"
+	"fmt"
 	"syscall"
 	"time"
 
@@ -45,6 +46,9 @@ func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
 		cfg := LoadFor(w)
 		cfg.Addr, cfg.CPUs, cfg.Threads = t.Addr.String(), t.run.loadCPUs, len(t.run.loadCPUs)
 		if t.generator, err = load.Open(ctx, cfg); err != nil {
+			if w.Server != "" {
+				err = fmt.Errorf("%w (a server that does not echo needs -load)", err)
+			}
 			return err
 		}
 		if err := t.generator.Run(ctx, warmUp); err != nil {

@@ -14,6 +14,9 @@ import (
 // many, which is about a millisecond's work.
 const batch = 64
 
+// retryEvery spaces out attempts to submit while the kernel is short of memory.
+const retryEvery = time.Millisecond
+
 func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 	s.reclaim()
 	if s.turns++; s.turns%doubtTurns == 0 {
@@ -23,19 +26,18 @@ func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 	if err := s.submitOverflow(); err != nil {
 		return 0, err
 	}
-	if more || len(s.settled) > 0 || len(s.overflow) > 0 || s.ring.Ready() > 0 {
+	if more || len(s.settled) > 0 || s.ring.Ready() > 0 {
 		timeout = 0
 	}
 
 	// Newer kernels post only 20 results at a time unless asked for more, and
 	// asking for more than will come costs a timer. Sends nearly always complete
 	// as they are submitted, so that many are safe to ask for.
-	want := min(s.sends, batch)
-	s.sends = 0
-	if want > 0 || timeout == 0 {
+	if want := min(s.sends, batch); want > 0 || timeout == 0 {
 		if err := s.enter(want, 0); err != nil {
 			return 0, err
 		}
+		s.sends, s.sendBytes = 0, 0
 	}
 	if timeout != 0 && s.ring.Ready() == 0 {
 		if s.resolveDoubts() {
@@ -56,7 +58,7 @@ func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 }
 
 // submitOverflow submits until what is left fits the queue, or the kernel will
-// take no more before its results are read.
+// take no more.
 func (s *ringSelector) submitOverflow() error {
 	for moved := 0; moved < len(s.overflow); {
 		if sqe := s.ring.Prepare(); sqe != nil {
@@ -77,28 +79,48 @@ func (s *ringSelector) submitOverflow() error {
 
 // wait blocks for one result.
 func (s *ringSelector) wait(timeout time.Duration) error {
-	if s.ring.Unsubmitted() == 0 {
+	limit := timeout
+	if len(s.overflow) > 0 {
+		limit = untilRetry(timeout)
+	} else if s.ring.Unsubmitted() == 0 {
 		return s.enter(1, timeout)
 	}
 	// A count of submissions hides the errno, so only the clock can tell of a signal.
+	// Waking to submit again passes for one.
 	start := system.Now()
-	err := s.enter(1, timeout)
+	err := s.enter(1, limit)
 	if err == nil && s.ring.Ready() == 0 && (timeout < 0 || system.Now()-start < timeout) {
 		return selector.ErrInterrupted
 	}
 	return err
 }
 
+// untilRetry cuts a wait short, as there are requests that the kernel would not take.
+func untilRetry(timeout time.Duration) time.Duration {
+	if timeout < 0 {
+		return retryEvery
+	}
+	return min(timeout, retryEvery)
+}
+
 func (s *ringSelector) enter(want int, timeout time.Duration) error {
 	s.counters.Calls++
-	switch errno := s.ring.Enter(want, timeout); {
+	errno := s.ring.Enter(want, timeout, s.sendBytes)
+	if tryAgain(errno) {
+		// It has neither waited nor run the deferred work, which is what frees requests.
+		s.counters.Calls++
+		errno = s.ring.Collect(want, untilRetry(timeout))
+	}
+	switch {
 	case errno == unix.EINTR && timeout != 0:
 		return selector.ErrInterrupted
 	case errno == 0, errno == unix.EINTR, errno == unix.ETIME:
 		return nil
-	case errno == unix.EBUSY, errno == unix.EAGAIN: // Read the results, then try again.
+	case tryAgain(errno) && s.ring.Ready() > 0: // Reading the results will make room.
 		return nil
 	default:
 		return os.NewSyscallError("io_uring_enter", errno)
 	}
 }
+
+func tryAgain(errno unix.Errno) bool { return errno == unix.EAGAIN || errno == unix.EBUSY }

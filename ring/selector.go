@@ -21,10 +21,11 @@ type ringSelector struct {
 
 	// overflow waits for room in the submission queue. Each operation in flight
 	// accounts for one SQE at most, and its cancellation for another.
-	overflow []uring.SQE
-	sends    int              // Prepared since the last Select.
-	settled  []token          // Operations that were cancelled while the kernel did not have them.
-	vectors  []*system.Vector // Spare, up to spareVectors.
+	overflow  []uring.SQE
+	sends     int              // Prepared since the last Select.
+	sendBytes int              // In those.
+	settled   []token          // Operations that were cancelled while the kernel did not have them.
+	vectors   []*system.Vector // Spare, up to spareVectors.
 
 	doubts []selector.Slot // Each slot once at most: see socket.doubt.
 	turns  uint
@@ -123,8 +124,10 @@ func (s *ringSelector) Send(slot selector.Slot, bufs [][]byte) {
 func (s *ringSelector) send(slot selector.Slot, sock *socket) {
 	s.sends++
 	if t := uint64(newToken(slot, selector.Send)); sock.vector == nil {
+		s.sendBytes += len(sock.sending)
 		s.prepare().Send(t, sock.fd, sock.sending)
 	} else {
+		s.sendBytes += sock.vector.Len()
 		s.prepare().Sendmsg(t, sock.fd, sock.vector.Header())
 	}
 }

@@ -31,6 +31,7 @@ var refusals = []struct {
 	{"io_uring_register", unix.SYS_IO_URING_REGISTER, unix.EPERM},
 	{"io_uring_enter", unix.SYS_IO_URING_ENTER, unix.EPERM},
 	{"io_uring_enter", unix.SYS_IO_URING_ENTER, unix.ENOSYS},
+	{"io_uring_enter", unix.SYS_IO_URING_ENTER, unix.EAGAIN},
 }
 
 func TestRefusedIOURingMeansEpollOrAnError(t *testing.T) {

@@ -24,12 +24,29 @@ func canFilter() error {
 // filter has every thread of this process meet a system call with action.
 func filter(t *testing.T, call, action uint32, flags uintptr) (result uintptr) {
 	t.Helper()
-	code := []unix.SockFilter{
+	return install(t, flags, []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // The call's number.
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: call, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: action},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
-	}
+	})
+}
+
+// refuseSubmissions makes io_uring_enter fail whenever it is to submit exactly n requests.
+func refuseSubmissions(t *testing.T, n uint32, errno unix.Errno) {
+	t.Helper()
+	install(t, 0, []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_IO_URING_ENTER, Jf: 3},
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 24}, // The call's second argument.
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: n, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	})
+}
+
+func install(t *testing.T, flags uintptr, code []unix.SockFilter) (result uintptr) {
+	t.Helper()
 	program := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
 	flags |= unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
 

@@ -34,6 +34,14 @@ func (v *Vector) Set(bufs [][]byte) *unix.Msghdr {
 // Header returns what Set last did.
 func (v *Vector) Header() *unix.Msghdr { return &v.header }
 
+// Len returns how many bytes the header lists.
+func (v *Vector) Len() (n int) {
+	for _, iovec := range v.iovecs[:v.header.Iovlen] {
+		n += int(iovec.Len)
+	}
+	return n
+}
+
 // Clear lets go of the buffers.
 func (v *Vector) Clear() { clear(v.iovecs[:v.header.Iovlen]) }
 

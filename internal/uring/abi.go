@@ -119,9 +119,7 @@ type params struct {
 // sqOffsets is struct io_sqring_offsets.
 type sqOffsets struct {
 	head, tail uint32
-	_          [2]uint32
-	flags      uint32
-	_          uint32
+	_          [4]uint32
 	array      uint32
 	_          [3]uint32
 }

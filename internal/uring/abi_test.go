@@ -39,7 +39,6 @@ func TestStructsMatchTheKernelsLayout(t *testing.T) {
 		"params.sq_off":          {unsafe.Offsetof(p.sqOff), 40},
 		"params.cq_off":          {unsafe.Offsetof(p.cqOff), 80},
 		"sq_off.tail":            {unsafe.Offsetof(p.sqOff.tail), 4},
-		"sq_off.flags":           {unsafe.Offsetof(p.sqOff.flags), 16},
 		"sq_off.array":           {unsafe.Offsetof(p.sqOff.array), 24},
 		"cq_off.tail":            {unsafe.Offsetof(p.cqOff.tail), 4},
 		"cq_off.cqes":            {unsafe.Offsetof(p.cqOff.cqes), 20},

@@ -33,6 +33,7 @@ func (s *epollSelector) pending() int {
 // wait blocks until there is work, a wakeup or the timeout. It sleeps through
 // edges that no operation waits for, and an alarm left from an earlier wait.
 func (s *epollSelector) wait(timeout time.Duration) error {
+	s.counters.Waits++
 	var now, deadline time.Duration
 	if timeout > 0 {
 		now = system.Now()

@@ -102,16 +102,19 @@ func (l *Loop) wait() {
 		return
 	}
 	l.meters.turnBegan.Store(asleep)
+	waits := l.table.Counters().Waits
 	events, err := l.table.Select(executor.Timeout(l.now, until))
-	asked := l.wakeUp()
+	asked := l.wakeUp(l.table.Counters().Waits != waits)
 	l.record(events, err)
 	l.poll.fruitless = events == 0 && err == nil && !asked && l.now < until
 }
 
-func (l *Loop) wakeUp() (asked bool) {
+func (l *Loop) wakeUp(slept bool) (asked bool) {
 	asked = l.core.WakeUp()
 	waited := l.lap()
-	l.core.Waited(l.now-waited, l.now)
+	if slept { // A Select that only submits can take as long, and keeps the P.
+		l.core.Waited(l.now-waited, l.now)
+	}
 	l.meters.waitTime.add(waited)
 	l.meters.turnBegan.Store(int64(l.now))
 	return asked

@@ -165,6 +165,6 @@ func (l *Loop) nap(until time.Duration) {
 	if until > l.now && l.core.FallAsleep(until) {
 		l.meters.turnBegan.Store(asleep)
 		h.nap(until - l.now)
-		l.wakeUp()
+		l.wakeUp(true)
 	}
 }

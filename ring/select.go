@@ -79,6 +79,7 @@ func (s *ringSelector) submitOverflow() error {
 
 // wait blocks for one result.
 func (s *ringSelector) wait(timeout time.Duration) error {
+	s.counters.Waits++
 	limit := timeout
 	if len(s.overflow) > 0 {
 		limit = untilRetry(timeout)

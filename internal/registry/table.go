@@ -144,6 +144,7 @@ func (t *Table) Pending() bool { return len(t.touched) > 0 }
 func (t *Table) Counters() selector.Counters {
 	c := t.selector.Counters()
 	c.Calls += t.retired.Calls
+	c.Waits += t.retired.Waits
 	c.Shortages += t.retired.Shortages
 	return c
 }

@@ -150,5 +150,6 @@ type Completion struct {
 // Counters tell how hard a selector has worked.
 type Counters struct {
 	Calls     uint64 // System calls made to start, wait for and carry out operations.
+	Waits     uint64 // Selects that found nothing to return, and so let the thread sleep.
 	Shortages uint64 // Receives that had to wait for a buffer.
 }

@@ -83,6 +83,25 @@ var selecting = map[string]func(*rig){
 		r.Greater(r.sel.Counters().Calls, before)
 	},
 
+	"OnlyASelectWithNothingToReturnCountsAsAWait": func(r *rig) {
+		near, far := r.pair()
+		near.receive()
+		r.quiet()
+		before := r.sel.Counters().Waits
+		r.turn(0)
+		r.Equal(before, r.sel.Counters().Waits, "a poll")
+		r.turn(time.Microsecond)
+		r.Equal(before+1, r.sel.Counters().Waits, "a wait")
+
+		r.say(far, "unread")
+		for events := 0; events == 0; {
+			events, _ = r.gather(testkit.Patience)
+		}
+		before = r.sel.Counters().Waits
+		r.turn(testkit.Patience)
+		r.Equal(before, r.sel.Counters().Waits, "a batch that was there")
+	},
+
 	"UnreadCompletionsJoinTheNextBatch": func(r *rig) {
 		for range 20 {
 			near, far := r.pair()

@@ -43,6 +43,7 @@ func (s *Selector) Select(timeout time.Duration) (int, error) {
 
 func (s *Selector) wait(timeout time.Duration) error {
 	k := s.k
+	s.counters.Waits++
 	if k.script.earlyWaits.due() {
 		return k.script.earlyWaits.err
 	}

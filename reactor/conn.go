@@ -77,7 +77,7 @@ func (c *Conn) SetMark(n int) {
 }
 
 // Mark returns what SetMark was given, or 0 if OnData has used any input since, or
-// SetHandler has been called.
+// SetHandler or StartTLS has been called.
 func (c *Conn) Mark() int {
 	c.own("Mark")
 	return c.mark
@@ -117,7 +117,10 @@ func (c *Conn) Context() context.Context { return c.own("Context").Context() }
 // is unused, by the OnData that calls this too, goes to the handshake. On success
 // the loop calls then, if it is not nil, ahead of any OnData. A failure, or a
 // second StartTLS, goes to OnClose.
-func (c *Conn) StartTLS(cfg *tls.Config, then func()) { c.own("StartTLS").StartTLS(cfg, then) }
+func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
+	c.own("StartTLS").StartTLS(cfg, then)
+	c.mark = 0
+}
 
 // TLS returns the state of the connection's TLS session, such as the protocol and
 // the peer's certificates, or false if no handshake has finished.

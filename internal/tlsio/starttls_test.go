@@ -124,3 +124,16 @@ func TestFailedStartTLSResetsAPeerThatLacksSomeClearOutput(t *testing.T) {
 		assert.ErrorIs(t, raw.Drain(), syscall.ECONNRESET)
 	})
 }
+
+// C26
+func TestStartTLSForgetsTheMark(t *testing.T) {
+	everyWay(t, func(t *testing.T, r *rig) {
+		end, _ := r.plainPair(conntest.Script{}, defaults)
+		end.Do(func(c *reactor.Conn) {
+			c.SetMark(3)
+			c.StartTLS(r.ours(), nil)
+			assert.Zero(t, c.Mark())
+			c.Abort(nil)
+		})
+	})
+}

@@ -74,7 +74,9 @@ func (l *Loop) Stats() LoopStats {
 		TaskTime:        time.Duration(m.taskTime.Load()),
 		WaitTime:        time.Duration(m.waitTime.Load()),
 	}
-	if began := m.turnBegan.Load(); began != asleep && l.State() != Terminated {
+	if l.State() == Terminated {
+		s.Timers = 0 // They were stopped after the last figures were published.
+	} else if began := m.turnBegan.Load(); began != asleep {
 		s.Busy = l.system.Now() - time.Duration(began)
 	}
 	return s

@@ -60,3 +60,10 @@ func TestIdleLoopTakesNoTurns(t *testing.T) {
 		require.Less(t, loops[1].Stats().Turns, uint64(10))
 	})
 }
+
+func TestTerminatedLoopHoldsNoTimers(t *testing.T) {
+	s := looptest.NewSim(t, reactor.Config{})
+	s.AfterFunc(time.Hour, looptest.Nothing)
+	s.Terminate()
+	require.Zero(t, s.Stats().Timers)
+}

@@ -324,3 +324,13 @@ func TestCombinerMisuse(t *testing.T) {
 	require.ErrorIs(t, c.Add(all.Future()), tasks.ErrFinished)
 	require.ErrorIs(t, c.Finish(all), tasks.ErrFinished)
 }
+
+// F7: one goroutine may step several loops.
+func TestWaitingForAnyGroupThatTheCallerStepsIsRefused(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 2 {
+		_, err := looptest.NewSim(t, reactor.Config{}).Group().Terminated().Wait(ended)
+		require.ErrorIs(t, err, tasks.ErrDeadlock)
+	}
+}

@@ -77,7 +77,9 @@ func (c *Core) WouldDeadlock() bool {
 	if c.members == nil {
 		return c.InLoop()
 	}
-	return slices.Contains(c.members, Current())
+	// Current alone would not do: one goroutine may step several simulated loops.
+	thread := int64(unix.Gettid())
+	return slices.ContainsFunc(c.members, func(m *Core) bool { return m.thread.Load() == thread && m.InLoop() })
 }
 
 // CheckInLoop panics, in -race builds, if the caller is not the loop and the loop

@@ -19,6 +19,9 @@ func TestLoopYieldsAlthoughItsSelectsAreSlow(t *testing.T) {
 	e := addPollEndpoint(t, s, looptest.Nothing)
 	s.Kernel.SetCosts(sim.Costs{Select: time.Millisecond})
 
+	e.fire()
+	s.Turn() // The first turn yields in any case.
+
 	var ran atomic.Bool
 	go ran.Store(true)
 	for range 10 {

@@ -135,8 +135,9 @@ func (c *Conn) CloseWrite() error { return c.own("CloseWrite").CloseWrite() }
 // takes nothing for [ConnConfig.CloseTimeout] is aborted.
 func (c *Conn) Close() error { return c.own("Close").Close() }
 
-// CloseWithError is Close for a peer that broke the protocol: it still gets what
-// was written, and OnClose gets err, unless closing fails too.
+// CloseWithError is Close for a peer that broke the protocol. Reading stops at
+// once, but the peer still gets what was written and the answers of any [Offload]
+// that is outstanding. OnClose gets err, unless closing fails too.
 func (c *Conn) CloseWithError(err error) error { return c.own("CloseWithError").CloseWithError(err) }
 
 // Abort drops what is queued and resets the peer, even after Close. OnClose gets

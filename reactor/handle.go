@@ -33,7 +33,8 @@ func (h Handle) Send(ctx context.Context, p []byte) error {
 	return h.mailbox.Send(ctx, p)
 }
 
-// TrySend is Send that returns [ErrUnwritable] instead of waiting.
+// TrySend is Send that returns [ErrUnwritable] instead of waiting. OnDrain then
+// tells when to try again.
 func (h Handle) TrySend(p []byte) error {
 	if h.conn == nil {
 		return net.ErrClosed

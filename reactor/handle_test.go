@@ -80,6 +80,15 @@ func TestBytesOnTheirWayToTheLoopCountAsQueued(t *testing.T) {
 	require.Equal(t, "eleven long", peer.Received(), "what was taken is sent")
 }
 
+// C10, C12
+func TestAcceptedSendSurvivesTheLoopsOwnWrites(t *testing.T) {
+	_, end, peer := simPair(t, conntest.Script{}, reactor.ConnConfig{HighWater: 10, MaxOutput: 20})
+	require.NoError(t, end.Conn.Handle().TrySend([]byte("fifteen of them")))
+	_, err := end.Conn.Write([]byte("nine more"))
+	require.NoError(t, err)
+	require.Equal(t, "nine morefifteen of them", peer.Received())
+}
+
 // C8, C12: a relay between two loops has nothing else to resume on.
 func TestDrainFollowsEveryRefusedSend(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {

@@ -25,7 +25,8 @@ type Handler interface {
 	// left unused. The handler may go on writing, and must see to closing.
 	OnEOF(c *Conn, rest []byte)
 
-	// OnDrain tells that the connection has become writable again.
+	// OnDrain tells that the connection has become writable again, or has room for
+	// a Handle that it refused.
 	OnDrain(c *Conn)
 
 	// OnShutdown tells that the loop is shutting down. The handler should close

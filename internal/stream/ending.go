@@ -23,22 +23,23 @@ func (c *Conn) Close() error {
 	return nil
 }
 
-// CloseWithError is Close, after which OnClose gets err unless something worse happens.
+// CloseWithError is Finish, for a caller that wants to know if it came too late.
 func (c *Conn) CloseWithError(err error) error {
-	if err != nil && !c.is(closing) {
-		c.extended().err = err
+	if c.is(closing) {
+		return net.ErrClosed
 	}
-	return c.Close()
+	c.Finish(err)
+	return nil
 }
 
 // Finish stops reading, and closes once the offloaded work is answered. OnClose
-// gets err, unless that is nil or something worse happens.
+// gets the first err that is not nil, unless something worse happens.
 func (c *Conn) Finish(err error) {
-	if c.is(closing | finishing) {
+	if c.is(closing) {
 		return
 	}
-	if err != nil {
-		c.extended().err = err
+	if err != nil && c.extended().err == nil {
+		c.err = err
 	}
 	c.state |= finishing
 	c.closeIfFinished()

@@ -24,14 +24,14 @@ func (c *Conn) Write(p []byte) error {
 	if c.is(writeClosed) {
 		return c.refusal()
 	}
-	return c.write(p)
-}
-
-// write is Write for bytes that were accepted before the stream was closed.
-func (c *Conn) write(p []byte) error {
 	if err := c.makeRoom(len(p)); err != nil {
 		return err
 	}
+	return c.write(p)
+}
+
+// write is Write for bytes that have been accepted, whatever has happened since.
+func (c *Conn) write(p []byte) error {
 	if len(p) >= little && len(p) >= c.entry.DirectFrom() && c.canWriteDirectly() {
 		n, err := c.writeDirectly(p)
 		if err != nil {

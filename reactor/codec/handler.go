@@ -51,6 +51,7 @@ func (h *framer) OnData(c *reactor.Conn, in []byte) int {
 		c.SetMark(len(in))
 		c.Need(size)
 	default:
+		c.SetMark(0) // A wrapper may call again before the connection clears it.
 		h.onFrame(c, frame)
 		return size
 	}

@@ -2,6 +2,7 @@ package codec_test
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net"
 	"testing"
@@ -81,6 +82,36 @@ func TestWrappingHandlerKeepsGettingItsCallbacks(t *testing.T) {
 	assert.Equal(t, 17, h.bytes)
 	assert.Equal(t, 17, h.searched, "a byte was searched twice")
 	assert.Equal(t, 1, h.closes)
+}
+
+func TestWrapperMayAskForSeveralFramesInOneCall(t *testing.T) {
+	var frames []string
+	inner := codec.Lines(16).Handler(func(_ *reactor.Conn, frame []byte) { frames = append(frames, string(frame)) }, nil)
+	batching := reactor.HandlerFunc(func(c *reactor.Conn, in []byte) (used int) {
+		for n := 1; n > 0 && used < len(in); used += n {
+			n = inner.OnData(c, in[used:])
+		}
+		return used
+	})
+	reactortest.New(t, reactor.Config{}).Accept(batching, reactor.ConnConfig{}).Send("hello", "\na\nb\nc\n")
+	assert.Equal(t, []string{"hello", "a", "b", "c"}, frames)
+}
+
+// C14
+func TestOffloadedFramesAheadOfABadOneAreAnswered(t *testing.T) {
+	gate := make(chan struct{})
+	h := codec.Lines(4).Handler(func(c *reactor.Conn, _ []byte) {
+		reactor.Offload(c, nil,
+			func(context.Context) (string, error) { <-gate; return "late", nil },
+			func(reply string, _ error) { _, _ = c.Write([]byte(reply)) })
+	}, nil)
+	peer := reactortest.New(t, reactor.Config{}).Accept(h, reactor.ConnConfig{})
+	peer.Send("good\ntoo long\nlost\n")
+	close(gate)
+	peer.Expect("late")
+	peer.CloseWrite()
+	assert.Empty(t, peer.Received())
+	assert.ErrorIs(t, peer.Err(), codec.ErrTooLarge)
 }
 
 func TestFramesAheadOfABadOneAreAnswered(t *testing.T) {

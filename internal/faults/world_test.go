@@ -205,7 +205,9 @@ func (w *world) turn(limit time.Duration) {
 		}
 	}
 	w.othersBusy = w.concurrent && slices.ContainsFunc(w.sessions, (*session).hasGoroutine)
+	rebuilds := w.loop.Stats().Rebuilds
 	w.stepper.Turn(limit)
+	w.idle = w.idle && w.loop.Stats().Rebuilds == rebuilds // A rebuild's own wait is no sleep.
 	w.letOthersRest()
 	if err := w.Breaches(); err != nil {
 		w.fail("the seam's contract was broken: %v", err)

@@ -87,7 +87,7 @@ func TestWriteCopiesAndAllKindsOfOutputLeaveInOrder(t *testing.T) {
 func TestSmallWritesLeaveInOneBatch(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
-		before := r.Stats().SelectorCalls
+		before := r.Baseline().SelectorCalls
 		end.Do(func(c *reactor.Conn) {
 			for range 1000 {
 				_, _ = c.Write([]byte("x"))

@@ -211,7 +211,7 @@ func TestDialChecksTheHostAndHonoursItsContext(t *testing.T) {
 
 // crowd connects n peers that send what they are given and no more.
 func (r *rig) crowd(ln *reactor.Listener, n int, sends string) {
-	before := r.Stats()
+	before := r.Baseline()
 	for range n {
 		conntest.Dial(r.t, ln.Addr()).Send(sends)
 	}

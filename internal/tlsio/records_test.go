@@ -38,16 +38,14 @@ func TestRecordsMayBeCutAnywhere(t *testing.T) {
 		r.piece = 97
 		_, peer := r.pair(echoing, defaults)
 		// Waiting for the loop to read each byte keeps TCP from joining them again.
-		read := func() uint64 { return r.Stats().BytesRead }
 		peer.Echo("settled")
-		looptest.Run(t, r.Next(), looptest.Nothing)
 		r.wire.corked = true
 		peer.Send("a")
 		peer.Send("bc")
 		for r.wire.held.Len() > 0 {
-			before := read()
+			before := r.Baseline().BytesRead
 			must(r.wire.Conn.Write(r.wire.held.Next(1)))
-			testkit.Eventually(t, "the byte is read", func() bool { return read() > before })
+			testkit.Eventually(t, "the byte is read", func() bool { return r.Stats().BytesRead > before })
 		}
 		peer.Expect("abc")
 		r.wire.piece = 4099

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ringloop/ringloop/internal/hook"
+	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
@@ -68,6 +69,14 @@ func EachNetwork(t *testing.T, test func(*testing.T, *Rig)) {
 			})
 		})
 	}
+}
+
+// Baseline returns Stats that count all that the test has seen happen. A plain call
+// may not, since a reply can arrive before the turn that sent it has ended.
+func (r *Rig) Baseline() reactor.Stats {
+	r.t.Helper()
+	testkit.Eventually(r.t, "the loops wait", func() bool { return r.Stats().Busy == 0 })
+	return r.Stats()
 }
 
 // Serve listens on a free local address.

@@ -27,6 +27,10 @@ func NewPeer(t testing.TB, c net.Conn) *Peer {
 	t.Helper()
 	t.Cleanup(func() { _ = c.Close() })
 	require.NoError(t, c.SetDeadline(time.Now().Add(testkit.Patience)))
+	if tcp, ok := c.(*net.TCPConn); ok {
+		// Left to grow with what is read, it would absorb output that a test means to be queued.
+		require.NoError(t, tcp.SetReadBuffer(128<<10))
+	}
 	return &Peer{c, t}
 }
 

@@ -5,9 +5,9 @@ import (
 	"github.com/ringloop/ringloop/internal/uring"
 )
 
-// turnBytes is roughly how much input a pool takes in one turn. More would have
-// left the cache again by the time that the handlers read it.
-const turnBytes = 512 << 10
+// turnBytes is roughly how much input a pool takes in one turn. It must stay in the
+// cache along with the kernel's copy of it, the answers, and the kernel's copy of those.
+const turnBytes = 128 << 10
 
 // pool is a buffer ring and the receives that wait to be armed on it.
 //

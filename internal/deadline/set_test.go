@@ -112,6 +112,14 @@ func TestSetAgreesWithASortedList(t *testing.T) {
 
 // S3, S10: a set that is large enough to be put right lazily.
 func TestLargeSetKeepsOrderAndStaysBoundedUnderChurn(t *testing.T) {
+	// Leads of nothing, of a few seconds, and of more than a timer can hold.
+	for _, unit := range []time.Duration{time.Nanosecond, 10 * time.Millisecond, time.Hour} {
+		t.Run(unit.String(), func(t *testing.T) { churnLargeSet(t, unit) })
+	}
+}
+
+func churnLargeSet(t *testing.T, unit time.Duration) {
+	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
 	c := new(clock)
 	s := NewSet(c)
@@ -131,9 +139,9 @@ func TestLargeSetKeepsOrderAndStaysBoundedUnderChurn(t *testing.T) {
 				timers[id].Stop()
 				delete(pending, id)
 			} else {
-				delay := random.IntN(1000)
-				timers[id].Reset(time.Duration(delay))
-				pending[id] = key{int(c.now) + delay, order}
+				delay := time.Duration(random.IntN(1000)) * unit
+				timers[id].Reset(delay)
+				pending[id] = key{int(c.now + delay), order}
 			}
 			mostLingering = max(mostLingering, s.waiting.lingering)
 		}
@@ -141,7 +149,7 @@ func TestLargeSetKeepsOrderAndStaysBoundedUnderChurn(t *testing.T) {
 
 		for stopsInTen%2 == 1 && !s.Tidy() {
 		}
-		c.now += 100
+		c.now += 100 * unit
 		var want []int
 		for id, k := range pending {
 			if k.at <= int(c.now) {

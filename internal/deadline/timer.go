@@ -24,6 +24,7 @@ type Timer struct {
 	scope      *Scope
 	prev, next *Timer // In the scope, while pending.
 	index      int32  // In the heap that state names.
+	lead       uint16 // Its item in the waitlist is at least this many seconds before at.
 	state      state
 }
 
@@ -72,9 +73,9 @@ func (t *Timer) Arm(at time.Duration, ticket uint64) {
 		s.waiting.move(t, it)
 	case due:
 		s.due.remove(int(t.index))
-		s.waiting.push(it)
+		s.waiting.add(it)
 	case idle:
-		s.waiting.push(it)
+		s.waiting.add(it)
 	}
 	t.at, t.ticket, t.state = at, ticket, waiting
 }

@@ -1,5 +1,10 @@
 package deadline
 
+import (
+	"math"
+	"time"
+)
+
 const (
 	// cachedSize is about the largest heap that stays in the processor's cache.
 	cachedSize = 4096
@@ -24,15 +29,27 @@ type waitlist struct {
 func (w *waitlist) len() int    { return len(w.heap) - w.lingering }
 func (w *waitlist) large() bool { return len(w.heap) > cachedSize }
 
+// add takes a timer that is not in the heap.
+func (w *waitlist) add(it item) {
+	it.timer.lead = 0
+	w.push(it)
+}
+
 // move gives a timer that is in the heap a new key, and makes it wait again.
 func (w *waitlist) move(t *Timer, to item) {
 	if t.state == lingering {
 		w.lingering--
 	}
-	// An item's key is never later than its timer's, so the first test spares a miss.
-	if !w.large() || to.before(t.item()) && to.before(w.heap[t.index]) {
-		w.place(int(t.index), to)
+	// The timer knows how late its item can be, which mostly spares a miss on the item.
+	const second = int64(time.Second)
+	latest := int64(t.at) - int64(t.lead)*second
+	if !w.large() || to.key <= latest {
+		if !w.large() || to.before(w.heap[t.index]) {
+			w.place(int(t.index), to)
+		}
+		latest = w.heap[t.index].key
 	}
+	t.lead = uint16(min((to.key-latest)/second, math.MaxUint16))
 }
 
 // drop stops a waiting timer.
@@ -77,6 +94,7 @@ func (w *waitlist) mendFirst() bool {
 	if it == w.heap[0] {
 		return false
 	}
+	it.timer.lead = 0
 	w.place(0, it)
 	return true
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // Options sizes each loop's ring. A zero field takes its default. No size limits
-// the number of connections: a ring that is too small is only slower.
+// the number of connections: a ring that is too small is only slower. A turn takes
+// about 128 KiB into each kind of buffer, so more buffers help only small messages.
 type Options struct {
 	// SubmissionQueue is how many operations one system call can start: a power
 	// of two up to 32,768. The default is 1,024.

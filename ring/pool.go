@@ -5,8 +5,8 @@ import (
 	"github.com/ringloop/ringloop/internal/uring"
 )
 
-// turnBytes is roughly how much input a pool takes in one turn. It must stay in the
-// cache along with the kernel's copy of it, the answers, and the kernel's copy of those.
+// turnBytes is roughly how much input a pool takes in one turn, unless one receive is
+// more. It should stay in the cache along with the answers and the kernel's copies of both.
 const turnBytes = 128 << 10
 
 // pool is a buffer ring and the receives that wait to be armed on it.

@@ -60,6 +60,7 @@ func (t *Timer) Reset(d time.Duration) bool {
 }
 
 // Arm sets or moves the deadline, unless the timer's set or scope is closed.
+// Like the clock, at is never negative.
 func (t *Timer) Arm(at time.Duration, ticket uint64) {
 	s := t.set
 	if s.closed || t.scope != nil && t.scope.closed {

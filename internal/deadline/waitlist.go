@@ -36,18 +36,21 @@ func (w *waitlist) add(it item) {
 }
 
 // move gives a timer that is in the heap a new key, and makes it wait again.
+// The timer must still hold its old deadline.
 func (w *waitlist) move(t *Timer, to item) {
 	if t.state == lingering {
 		w.lingering--
 	}
-	// The timer knows how late its item can be, which mostly spares a miss on the item.
+	// An item is never later than its timer. Knowing by how much mostly spares a miss on it.
 	const second = int64(time.Second)
 	latest := int64(t.at) - int64(t.lead)*second
-	if !w.large() || to.key <= latest {
-		if !w.large() || to.before(w.heap[t.index]) {
-			w.place(int(t.index), to)
-		}
+	switch {
+	case w.large() && to.key > latest:
+	case w.large() && !to.before(w.heap[t.index]):
 		latest = w.heap[t.index].key
+	default:
+		w.place(int(t.index), to)
+		latest = to.key
 	}
 	t.lead = uint16(min((to.key-latest)/second, math.MaxUint16))
 }

@@ -15,6 +15,10 @@ import (
 // Patience bounds each wait in a test. Only a hang should ever reach it.
 const Patience = 30 * time.Second
 
+// Renew gives a socket's next wait all of Patience, however old the socket is. If
+// that fails, so does the read or write that follows.
+func Renew(setDeadline func(time.Time) error) { _ = setDeadline(time.Now().Add(Patience)) }
+
 // Unavailable skips a test that this machine cannot run. In CI it fails instead,
 // so that a green run means everything ran.
 func Unavailable(t testing.TB, why error) {

@@ -53,6 +53,7 @@ func newPeer(t testing.TB, c net.Conn) Peer {
 // Send writes s.
 func (p Peer) Send(s string) {
 	p.t.Helper()
+	testkit.Renew(p.SetWriteDeadline)
 	_, err := io.WriteString(p, s)
 	require.NoError(p.t, err)
 }
@@ -60,6 +61,7 @@ func (p Peer) Send(s string) {
 // Expect requires the next bytes to be want.
 func (p Peer) Expect(want string) {
 	p.t.Helper()
+	testkit.Renew(p.SetReadDeadline)
 	got := make([]byte, len(want))
 	for n := 0; n < len(want); {
 		more, err := p.Read(got[n:])
@@ -74,6 +76,7 @@ func (p Peer) Expect(want string) {
 // Rest returns all that comes before an orderly end of the stream.
 func (p Peer) Rest() string {
 	p.t.Helper()
+	testkit.Renew(p.SetReadDeadline)
 	rest, err := io.ReadAll(p)
 	require.NoError(p.t, err)
 	return string(rest)

@@ -16,7 +16,7 @@ import (
 )
 
 // Peer is the far end of a connection. It ends with the test, and has a deadline
-// that catches a hang.
+// that catches a hang. Send, Pour, Drain and the Expect methods renew it.
 type Peer struct {
 	net.Conn
 	t testing.TB
@@ -53,6 +53,7 @@ func Accept(t testing.TB, ln net.Listener) *Peer {
 // Send writes all of s.
 func (p *Peer) Send(s string) {
 	p.t.Helper()
+	testkit.Renew(p.SetWriteDeadline)
 	_, err := io.WriteString(p.Conn, s)
 	require.NoError(p.t, err)
 }
@@ -60,6 +61,7 @@ func (p *Peer) Send(s string) {
 // Pour writes data on another goroutine, which the test waits for as it ends.
 // The channel tells how that went.
 func (p *Peer) Pour(data []byte) <-chan error {
+	testkit.Renew(p.SetWriteDeadline)
 	result := make(chan error, 1)
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -82,6 +84,7 @@ func (p *Peer) Expect(want string) {
 // ExpectBytes is Expect for a slice.
 func (p *Peer) ExpectBytes(want []byte) {
 	p.t.Helper()
+	testkit.Renew(p.SetReadDeadline)
 	require.NoError(p.t, Verify(p, want))
 }
 
@@ -95,6 +98,7 @@ func (p *Peer) Echo(s string) {
 // ExpectEOF checks that the stream ends here, in good order.
 func (p *Peer) ExpectEOF() {
 	p.t.Helper()
+	testkit.Renew(p.SetReadDeadline)
 	n, err := p.Read(make([]byte, 1))
 	require.Zero(p.t, n, "more bytes than expected")
 	require.ErrorIs(p.t, err, io.EOF)
@@ -102,6 +106,7 @@ func (p *Peer) ExpectEOF() {
 
 // Drain reads to the end of the stream, and returns nil if that was orderly.
 func (p *Peer) Drain() error {
+	testkit.Renew(p.SetReadDeadline)
 	_, err := io.Copy(io.Discard, p.Conn)
 	return err
 }

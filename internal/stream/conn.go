@@ -88,6 +88,7 @@ const (
 	opened     state = 1 << iota // Ready said yes.
 	flushing                     // A flush is certain to follow this callback.
 	fresh                        // The handler has yet to turn down the held input.
+	offering                     // OnData is under way.
 	replaced                     // The handler, since OnData was last called.
 	unwritable                   // C8.
 	refused                      // A send through the Handle, whose caller may wait for OnDrain.

@@ -50,7 +50,9 @@ func (c *Conn) offer(in []byte) (used int) {
 			break
 		}
 		c.need = 0
+		c.state |= offering
 		n := c.events.Data(rest)
+		c.state &^= offering
 		if n < 0 || n > len(rest) {
 			c.Misused(fmt.Errorf("ringloop: OnData returned %d for %d bytes of input", n, len(rest)))
 			break

@@ -16,6 +16,9 @@ func NewDecoder(f Format) *Decoder { return &Decoder{format: f} }
 // If the frame is not whole yet, used is 0, and the next call must have the same
 // bytes with more behind them. OnData's input works like that. After an error,
 // [ErrTooLarge] or [ErrNegativeLength], the stream cannot be followed any further.
+//
+// An OnData that decodes several frames asks the connection's InputWithdrawn
+// before each.
 func (d *Decoder) Decode(in []byte) (frame []byte, used int, err error) {
 	frame, used, err = d.format.cut(in, d.seen)
 	if d.seen = 0; used > len(in) {

@@ -12,7 +12,8 @@ import (
 //
 // onFrame runs on the connection's loop, in place of OnData. It may change the
 // frame, which is lent only until it returns. If it pauses, closes, sets a handler
-// or starts TLS, that takes effect before the next frame.
+// or starts TLS, that takes effect before the next frame, however the handler is
+// wrapped: its OnData uses nothing while [reactor.Conn.InputWithdrawn].
 //
 // A stream that breaks the format closes its connection. Earlier frames' replies
 // are sent, and OnClose gets [ErrTooLarge] or [ErrNegativeLength]. One that ends
@@ -43,6 +44,9 @@ type framer struct {
 func (h *framer) OnData(c *reactor.Conn, in []byte) int {
 	if h.misuse != nil {
 		panic(h.misuse)
+	}
+	if c.InputWithdrawn() { // A wrapper is asking for several frames in one OnData.
+		return 0
 	}
 	switch frame, size, err := h.format.cut(in, c.Mark()); {
 	case err != nil:

@@ -87,13 +87,7 @@ func TestWrappingHandlerKeepsGettingItsCallbacks(t *testing.T) {
 func TestWrapperMayAskForSeveralFramesInOneCall(t *testing.T) {
 	var frames []string
 	inner := codec.Lines(16).Handler(func(_ *reactor.Conn, frame []byte) { frames = append(frames, string(frame)) }, nil)
-	batching := reactor.HandlerFunc(func(c *reactor.Conn, in []byte) (used int) {
-		for n := 1; n > 0 && used < len(in); used += n {
-			n = inner.OnData(c, in[used:])
-		}
-		return used
-	})
-	reactortest.New(t, reactor.Config{}).Accept(batching, reactor.ConnConfig{}).Send("hello", "\na\nb\nc\n")
+	reactortest.New(t, reactor.Config{}).Accept(batching(inner), reactor.ConnConfig{}).Send("hello", "\na\nb\nc\n")
 	assert.Equal(t, []string{"hello", "a", "b", "c"}, frames)
 }
 

@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 
-	"github.com/ringloop/ringloop/internal/system"
 	"github.com/ringloop/ringloop/tasks"
 )
 
@@ -31,19 +30,24 @@ func (c *Conn) Write(p []byte) (int, error) {
 func (c *Conn) WriteShared(p []byte) error { return c.own("WriteShared").WriteShared(p) }
 
 // SendFile sends n bytes of a regular file, from offset off, in order with other
-// output. Without TLS they never pass through this process. The loop reads the
-// file itself, so a cold disk holds it up.
+// output. Without TLS they do not pass through this process, if the kernel can
+// splice the file. The loop reads the file itself, so a cold disk holds it up.
 //
-// Call it only on c's loop. It does not move f's offset, and f may be closed as
-// soon as it returns. The Future gives n once those bytes have reached the kernel.
-// Any failure, a file that is too short included, also aborts the connection.
+// Call it only on c's loop. The Future gives n once those bytes have reached the
+// kernel. Any failure, a file that is too short included, also aborts the connection.
+//
+// It uses f's own descriptor, and leaves its offset and locks alone. f may be closed
+// as soon as SendFile returns: the descriptor is then closed off the loop, once the
+// bytes have been read. Only a file that can be polled, as those of FUSE can, and
+// was opened with O_NONBLOCK needs a duplicate, which costs the process its fcntl
+// locks on that file.
 func (c *Conn) SendFile(f *os.File, off, n int64) *tasks.Future[int64] {
 	s := c.own("SendFile")
-	fd, err := duplicateRegion(f, off, n)
+	err := checkRegion(f, off, n)
 	if err != nil {
 		s.Abort(err) // What is written next would follow a hole.
 	} else {
-		err = s.SendFile(fd, off, n)
+		err = s.SendFile(f, off, n)
 	}
 	if err != nil {
 		return tasks.Failed[int64](c.loop, err)
@@ -58,19 +62,19 @@ func (c *Conn) SendFile(f *os.File, off, n int64) *tasks.Future[int64] {
 	return promise.Future()
 }
 
-func duplicateRegion(f *os.File, off, n int64) (fd int, err error) {
+func checkRegion(f *os.File, off, n int64) error {
 	const largest = math.MaxInt64 >> 12 // Keeps positions in the stream from overflowing.
 	if off < 0 || n < 0 || n > largest || off > math.MaxInt64-n {
-		return 0, badSetting(fmt.Errorf("SendFile of %d bytes from offset %d", n, off))
+		return badSetting(fmt.Errorf("SendFile of %d bytes from offset %d", n, off))
 	}
 	raw, err := f.SyscallConn()
 	if err == nil {
-		fd, err = system.Duplicate(raw)
+		err = raw.Control(func(uintptr) {}) // Fails if f is closed, even while the loop holds it.
 	}
 	if err != nil {
-		return 0, fmt.Errorf("ringloop: SendFile: %w", err)
+		return fmt.Errorf("ringloop: SendFile: %w", err)
 	}
-	return fd, nil
+	return nil
 }
 
 // Sent returns a Future for when all that has been written so far has reached the
@@ -79,8 +83,9 @@ func duplicateRegion(f *os.File, off, n int64) (fd int, err error) {
 func (c *Conn) Sent() *tasks.Future[struct{}] { return c.own("Sent").Sent(c.loop) }
 
 // Writable reports whether more output is welcome. It turns false above
-// [ConnConfig.HighWater], and true again, with OnDrain, below LowWater. It is
-// false for good after Close or CloseWrite. Call it only on c's loop.
+// [ConnConfig.HighWater] or 512 queued SendFile calls, and true again, with OnDrain,
+// below LowWater and with 256 calls at most. It is false for good after Close or
+// CloseWrite. Call it only on c's loop.
 func (c *Conn) Writable() bool { return c.own("Writable").Writable() }
 
 // Queued returns how many bytes of output have yet to reach the kernel.

@@ -8,38 +8,57 @@ import (
 	"syscall"
 
 	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
 )
 
-// maxFiles bounds the regions that a connection has queued, each with a descriptor.
-const maxFiles = 1024
+// Regions have watermarks and a bound of their own, since even the smallest may
+// keep a file open (C8, C10).
+const (
+	filesLowWater  = 256
+	filesHighWater = 512
+	maxFiles       = 1024
+)
 
 // region is the unsent part of a SendFile.
 type region struct {
-	fd           int
+	*source
 	at           int64 // Its position in the output stream.
 	offset, left int64
 }
 
-// SendFile queues n bytes of a file, and owns fd whatever it returns. Use Sent to
-// learn how it went.
-func (c *Conn) SendFile(fd int, offset, n int64) (err error) {
+// SendFile queues n bytes of f. Use Sent to learn how it went.
+func (c *Conn) SendFile(f *os.File, offset, n int64) error {
 	switch {
 	case c.is(writeClosed):
-		err = c.refusal()
-	case len(c.extended().files) == maxFiles:
-		err = fmt.Errorf("%w: more than %d files", ErrOutputFull, maxFiles)
-		c.Abort(err)
-	case n > 0:
-		c.files = append(c.files, &region{fd: fd, at: c.written, offset: offset, left: n})
-		c.enqueued(n)
+		return c.refusal()
+	case n == 0:
 		return nil
+	case c.queuedFiles() == maxFiles:
+		err := fmt.Errorf("%w: more than %d files", ErrOutputFull, maxFiles)
+		c.Abort(err)
+		return err
 	}
-	_ = syscall.Close(fd)
-	return err
+	src, err := c.shared.holdSource(f)
+	if err != nil {
+		err = fmt.Errorf("ringloop: SendFile: %w", err)
+		c.Abort(err)
+		return err
+	}
+	x := c.extended()
+	x.files = append(x.files, &region{source: src, at: c.written, offset: offset, left: n})
+	c.enqueued(n)
+	return nil
+}
+
+func (c *Conn) queuedFiles() int {
+	if c.extras == nil {
+		return 0
+	}
+	return len(c.files)
 }
 
 func (c *Conn) nextFile() *region {
-	if c.extras == nil || len(c.files) == 0 {
+	if c.queuedFiles() == 0 {
 		return nil
 	}
 	return c.files[0]
@@ -60,8 +79,8 @@ func (c *Conn) transmitFile(file *region) {
 
 // readFile takes the next bytes of a file into p, for TLS to seal.
 func (c *Conn) readFile(file *region, p []byte) []byte {
-	n, err := syscall.Pread(file.fd, p[:min(file.left, int64(len(p)))], file.offset)
-	if !c.advanceFile(file, n, os.NewSyscallError("pread", err)) {
+	n, err := system.ReadAt(file.fd, p[:min(file.left, int64(len(p)))], file.offset)
+	if !c.advanceFile(file, n, err) {
 		return nil
 	}
 	return p[:n]
@@ -84,6 +103,6 @@ func (c *Conn) advanceFile(file *region, n int, err error) (ok bool) {
 }
 
 func (c *Conn) dropFile() {
-	_ = syscall.Close(c.files[0].fd)
+	c.shared.releaseSource(c.files[0].source)
 	c.files[0], c.files = nil, c.files[1:]
 }

@@ -116,7 +116,7 @@ func (c *Conn) writeDirectly(p []byte) (int, error) {
 func (c *Conn) enqueued(n int64) {
 	c.written += n
 	c.shared.queued += int(n)
-	if c.queued() > c.settings.HighWater {
+	if c.queued() > c.settings.HighWater || c.queuedFiles() > filesHighWater {
 		c.state |= unwritable
 		if c.settings.PauseWhenUnwritable {
 			c.state |= backlogged
@@ -209,7 +209,7 @@ func (c *Conn) progressed(n int) {
 }
 
 func (c *Conn) deliverDrain() {
-	if !c.is(drainOwed) || c.queued() >= c.settings.LowWater || c.entry.Closed() {
+	if !c.is(drainOwed) || c.queued() >= c.settings.LowWater || c.queuedFiles() > filesLowWater || c.entry.Closed() {
 		return
 	}
 	c.state &^= drainOwed | backlogged

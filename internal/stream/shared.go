@@ -2,6 +2,7 @@ package stream
 
 import (
 	"crypto/tls"
+	"os"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/buffer"
@@ -20,6 +21,7 @@ type Shared struct {
 	bytesRead, bytesWritten uint64
 
 	stirred []*watchdog // Each at most once.
+	sources map[*os.File]*source
 
 	vector     [selector.MaxVector][]byte // Scratch for one send.
 	plaintext  []byte                     // Scratch for TLS, made on first use.
@@ -28,7 +30,7 @@ type Shared struct {
 
 // NewShared returns the state for a loop with no connections yet.
 func NewShared(table *registry.Table, core *executor.Core) *Shared {
-	return &Shared{table: table, core: core}
+	return &Shared{table: table, core: core, sources: map[*os.File]*source{}}
 }
 
 // Counters tell what a loop's connections hold and have done.

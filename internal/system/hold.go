@@ -1,0 +1,74 @@
+package system
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Hold returns a descriptor for f that stays valid until release is called, even
+// if f is closed. Should that be the last close, which can take long, it happens
+// on another goroutine.
+//
+// Closing a duplicate would drop the process's fcntl locks on the file. So the
+// descriptor is f's own, which package os keeps open for as long as the goroutine
+// stays inside Control.
+func Hold(f *os.File) (fd int, release func(), err error) {
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return 0, nil, err
+	}
+	held, released := make(chan error, 1), make(chan struct{})
+	keep := func(descriptor int) {
+		fd = descriptor
+		held <- nil
+		<-released
+	}
+	go func() {
+		kept := false
+		_ = raw.Control(func(own uintptr) { // If it fails, so does Duplicate.
+			if kept = closeWillNotWait(f, own); kept {
+				keep(int(own))
+			}
+		})
+		if kept {
+			return
+		}
+		duplicate, err := Duplicate(raw)
+		if err != nil {
+			held <- err
+			return
+		}
+		keep(duplicate)
+		_ = unix.Close(duplicate)
+	}()
+	if err := <-held; err != nil {
+		return 0, nil, err
+	}
+	return fd, func() { close(released) }, nil
+}
+
+// probing keeps two loops from changing one file's flags at once.
+var probing sync.Mutex
+
+// closeWillNotWait tries to keep f.Close from waiting for Control to return, and
+// reports whether it could. Close waits for the files that are in Go's poller, such
+// as those of FUSE and /proc, until Fd has made them blocking. Fd leaves alone a
+// file that was opened with O_NONBLOCK.
+func closeWillNotWait(f *os.File, fd uintptr) bool {
+	if f.SetWriteDeadline(time.Time{}) == os.ErrNoDeadline {
+		return true
+	}
+	probing.Lock()
+	defer probing.Unlock()
+	before, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
+	if err != nil || unix.SetNonblock(int(fd), true) != nil {
+		return false
+	}
+	f.Fd()
+	after, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
+	_, _ = unix.FcntlInt(fd, unix.F_SETFL, before)
+	return err == nil && after&unix.O_NONBLOCK == 0
+}

@@ -174,7 +174,8 @@ func TestConnectionsShareTheDescriptorOfAFileUntilTheLastIsDone(t *testing.T) {
 		require.Equal(t, 1, descriptorsOf(t, f))
 
 		require.NoError(t, f.Close())
-		late, _ := r.Pair(send, smallSockets)
+		late, _ := r.Pair(conntest.Script{}, smallSockets)
+		late.Do(send.Open)
 		require.ErrorContains(t, late.Err(), "closed file")
 		peers[0].Reset()
 		for _, peer := range peers[1:] {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ringloop/ringloop/internal/race"
 	"github.com/ringloop/ringloop/internal/selector"
-	"github.com/ringloop/ringloop/internal/system"
 )
 
 // burst is how many sockets are read before their handlers run and their answers
@@ -88,13 +87,6 @@ func (s *epollSelector) attempt(slot selector.Slot, sock *socket, due selector.O
 		n, errno := s.vector.Send(int(sock.fd), s.blocked[slot])
 		if s.conclude(slot, selector.Send, n, errno); errno != unix.EAGAIN {
 			delete(s.blocked, slot)
-		}
-	default:
-		s.counters.Calls++
-		if fd, errno := system.Accept(int(sock.fd)); errno == 0 {
-			s.results = append(s.results, selector.Completion{Slot: slot, Op: selector.Accept, N: fd, More: true})
-		} else {
-			s.conclude(slot, selector.Accept, 0, errno)
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (s *epollSelector) note(slot selector.Slot, events uint32) {
 		sock.drain = true
 	}
 	if events&(unix.EPOLLIN|unix.EPOLLRDHUP) != 0 {
-		sock.ready |= selector.Receive | selector.Accept
+		sock.ready |= selector.Receive
 	}
 	if events&unix.EPOLLOUT != 0 {
 		sock.ready |= selector.Send

@@ -107,11 +107,6 @@ func (s *epollSelector) Detach(slot selector.Slot) {
 	*sock = socket{fd: -1, queued: sock.queued}
 }
 
-func (s *epollSelector) Accept(slot selector.Slot) {
-	s.sockets[slot].ready |= selector.Accept // After EMFILE, the backlog raises no new edge.
-	s.start(slot, selector.Accept)
-}
-
 func (s *epollSelector) Receive(slot selector.Slot) { s.start(slot, selector.Receive) }
 
 func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {

@@ -16,6 +16,7 @@ func (ln *Listener) deal(from *Loop, fd int) {
 	if to == from {
 		ln.takeUp(to, fd)
 	} else if !to.core.Post(func() { ln.takeUp(to, fd) }) {
+		_ = from.system.ResetOnClose(fd) // Or the peer would take it for an empty answer.
 		_ = from.system.Close(fd)
 		ln.gate.Arrived()
 		ln.gate.Left()
@@ -38,7 +39,7 @@ func (ln *Listener) nextWorker(from *Loop) (l *Loop) {
 }
 
 func (ln *Listener) takeUp(l *Loop, fd int) {
-	ln.gate.Arrived()
+	defer ln.gate.Arrived()
 	// Neither address can be had once the socket is closed, so they are read now.
 	local := ln.bound
 	if local.IP.Addr().IsUnspecified() {

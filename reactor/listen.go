@@ -104,7 +104,7 @@ func (g *Group) newListener(h Handler, cfg *ListenConfig) (*Listener, error) {
 	ln := &Listener{handler: h, settings: settings, workers: g, boss: cmp.Or(cfg.Acceptors, g)}
 	ln.gate.Limit = cfg.MaxConns
 	ln.acceptors = ln.boss.running()
-	if len(ln.acceptors) == 0 || len(g.running()) == 0 {
+	if len(ln.acceptors) == 0 || !g.anyRunning() {
 		return nil, tasks.ErrShutdown
 	}
 	if !cfg.ReusePort {
@@ -116,4 +116,8 @@ func (g *Group) newListener(h Handler, cfg *ListenConfig) (*Listener, error) {
 // running returns the loops that have not begun to shut down.
 func (g *Group) running() []*Loop {
 	return slices.DeleteFunc(g.Loops(), func(l *Loop) bool { return l.core.ShuttingDown() })
+}
+
+func (g *Group) anyRunning() bool {
+	return slices.ContainsFunc(g.loops, func(l *Loop) bool { return !l.core.ShuttingDown() })
 }

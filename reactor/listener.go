@@ -44,6 +44,7 @@ func (ln *Listener) start(fds []int, addr net.Addr) {
 	ln.closed, ln.drained = tasks.NewPromise[struct{}](ln.acceptors[0]), tasks.NewPromise[struct{}](ln.acceptors[0])
 	ln.closed.SetUncancellable()
 	ln.drained.SetUncancellable()
+	ln.gate.Served = ln.workers.anyRunning
 	ln.gate.Drained = func() { conclude(ln.drained, nil) }
 	ln.gate.Closed = func(fault error) { conclude(ln.closed, errors.Join(fault, ln.socketFile.Swap(nil).remove())) }
 
@@ -60,7 +61,7 @@ func (ln *Listener) start(fds []int, addr net.Addr) {
 // closeWithWorkers keeps a boss from accepting for loops that are gone.
 func (ln *Listener) closeWithWorkers() {
 	check := func() {
-		if len(ln.workers.running()) == 0 {
+		if !ln.workers.anyRunning() {
 			ln.gate.Close(nil)
 		}
 	}

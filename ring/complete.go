@@ -19,18 +19,22 @@ func (s *ringSelector) Next() *selector.Completion {
 	if n == 0 {
 		return nil
 	}
-	t := s.settled[n-1]
+	o := s.settled[n-1]
 	s.settled = s.settled[:n-1]
-	s.current = selector.Completion{Slot: t.slot(), Op: t.op()}
-	s.finish(&s.sockets[t.slot()], unix.ECANCELED)
+	s.current = selector.Completion{Slot: o.slot(), Op: o.op(), N: int(o.ready)}
+	s.finish(&s.sockets[o.slot()], o.errno)
 	return &s.current
 }
 
 // translate turns a CQE into s.current, or returns false if it stays below the seam.
 func (s *ringSelector) translate(cqe uring.CQE) bool {
 	t := token(cqe.UserData)
-	if t == wakeToken {
+	switch t {
+	case wakeToken:
 		s.woken(cqe)
+		return false
+	case epollToken:
+		s.epollReady(cqe)
 		return false
 	}
 	slot, op := t.slot(), t.op()
@@ -38,7 +42,7 @@ func (s *ringSelector) translate(cqe uring.CQE) bool {
 	if t&cancelFlag != 0 {
 		// It found nothing to cancel. Usually the target has ended, but a multishot
 		// request can be missed while it is running.
-		if (sock.cancelling|sock.roused)&op != 0 && (op != selector.Receive || !sock.queued) {
+		if (sock.cancelling|sock.roused)&op != 0 && !sock.indirect() && (op != selector.Receive || !sock.queued) {
 			s.cancel(newToken(slot, op))
 		}
 		return false
@@ -50,11 +54,8 @@ func (s *ringSelector) translate(cqe uring.CQE) bool {
 		return s.received(slot, sock, cqe)
 	case sock.watching&op != 0:
 		return s.watched(slot, sock, op, cqe)
-	case op == selector.Send:
-		return s.sent(slot, sock, cqe)
 	}
-	s.accepted(slot, sock, cqe)
-	return true
+	return s.sent(slot, sock, cqe)
 }
 
 // finish makes s.current the final completion of its operation.
@@ -64,6 +65,7 @@ func (s *ringSelector) finish(sock *socket, errno unix.Errno) {
 	sock.inFlight &^= op
 	sock.cancelling &^= op
 	sock.watching &^= op
+	sock.roused &^= op
 	if op != selector.Send {
 		return
 	}
@@ -91,21 +93,6 @@ func (s *ringSelector) sent(slot selector.Slot, sock *socket, cqe uring.CQE) boo
 	}
 	s.finish(sock, errno)
 	return true
-}
-
-func (s *ringSelector) accepted(slot selector.Slot, sock *socket, cqe uring.CQE) {
-	if cqe.Result < 0 {
-		s.finish(sock, cqe.Errno())
-		return
-	}
-	s.current.N, s.current.More = int(cqe.Result), true
-	switch {
-	case cqe.More():
-	case sock.cancelling&selector.Accept != 0:
-		s.settled = append(s.settled, newToken(slot, selector.Accept))
-	default: // A full completion queue ended the request.
-		s.Accept(slot)
-	}
 }
 
 func (s *ringSelector) woken(cqe uring.CQE) {

@@ -32,7 +32,7 @@ func Features() (names []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	names = []string{"single issuer", "deferred task work", "multishot accept", "multishot receive", "provided-buffer rings"}
+	names = []string{"single issuer", "deferred task work", "multishot receive", "provided-buffer rings"}
 	if s.ring.Registered() {
 		names = append(names, "registered ring descriptor")
 	}

@@ -28,7 +28,7 @@ func (sock *socket) wants(op selector.Op) selector.Events {
 
 // watched takes a CQE of watch's, and reports whether it made s.current final.
 func (s *ringSelector) watched(slot selector.Slot, sock *socket, op selector.Op, cqe uring.CQE) bool {
-	if ready := readiness(cqe, sock.wants(op)); ready != 0 && sock.roused&op == 0 {
+	if ready := readiness(cqe.Result, sock.wants(op)); ready != 0 && sock.roused&op == 0 {
 		sock.roused |= op
 		if op == selector.Poll {
 			sock.polling = ready
@@ -62,12 +62,13 @@ func (s *ringSelector) watched(slot selector.Slot, sock *socket, op selector.Op,
 	return true
 }
 
-func readiness(cqe uring.CQE, want selector.Events) selector.Events {
+// readiness reads the result of a poll, which is negative for an error.
+func readiness(result int32, want selector.Events) selector.Events {
 	switch {
-	case cqe.Result < 0:
+	case result < 0:
 		return 0
-	case cqe.Result&(unix.POLLERR|unix.POLLHUP) != 0:
+	case result&(unix.POLLERR|unix.POLLHUP) != 0:
 		return want
 	}
-	return selector.Events(cqe.Result) & want
+	return selector.Events(result) & want
 }

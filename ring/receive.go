@@ -71,7 +71,7 @@ func (s *ringSelector) arm(slot selector.Slot, buffers *uring.BufferRing) (eager
 	sock.queued = false
 	if sock.cancelling&selector.Receive != 0 {
 		s.pools[sock.class].receives--
-		s.settled = append(s.settled, newToken(slot, selector.Receive))
+		s.settled = append(s.settled, outcome{token: newToken(slot, selector.Receive), errno: unix.ECANCELED})
 		return false
 	}
 	var mode uring.RecvMode

@@ -17,14 +17,15 @@ type ringSelector struct {
 	sockets []socket // By slot.
 	pools   [2]pool  // By class.
 	wakeFD  int32
-	deaf    error // Why wakeups no longer arrive.
+	epollFD int   // See indirect.go.
+	deaf    error // Why wakeups, or the events of epollFD, no longer arrive.
 
 	// overflow waits for room in the submission queue. Each operation in flight
 	// accounts for one SQE at most, and its cancellation for another.
 	overflow  []uring.SQE
 	sends     int              // Prepared since the last Select.
 	sendBytes int              // In those.
-	settled   []token          // Operations that were cancelled while the kernel did not have them.
+	settled   []outcome        // Operations that have ended while the ring did not have them.
 	vectors   []*system.Vector // Spare, up to spareVectors.
 
 	doubts []selector.Slot // Each slot once at most: see socket.doubt.
@@ -35,12 +36,20 @@ type ringSelector struct {
 	counters selector.Counters
 }
 
+// outcome is the final result of an operation that has no CQE.
+type outcome struct {
+	token
+	ready selector.Events
+	errno unix.Errno
+}
+
 // socket is what the selector knows of an attached descriptor.
 type socket struct {
 	sending    []byte         // The bytes of a plain send.
 	vector     *system.Vector // Those of a vectored one.
 	fd         int32
 	polling    selector.Events
+	interest   selector.Events // Of its registration with epollFD.
 	kind       selector.Kind
 	inFlight   selector.Op
 	cancelling selector.Op
@@ -69,7 +78,7 @@ func open(o Options, wakeFD int) (_ *ringSelector, err error) {
 		return nil, err
 	}
 	o = o.withDefaults()
-	s := &ringSelector{wakeFD: int32(wakeFD)}
+	s := &ringSelector{wakeFD: int32(wakeFD), epollFD: -1}
 	if s.ring, err = uring.New(o.SubmissionQueue, o.CompletionQueue); err != nil {
 		return nil, err
 	}
@@ -84,6 +93,9 @@ func open(o Options, wakeFD int) (_ *ringSelector, err error) {
 	if err = s.pools[bulk].open(s.ring, bulk, o.BulkBuffers, o.BulkBufferSize); err != nil {
 		return nil, err
 	}
+	if err = s.openEpoll(); err != nil {
+		return nil, err
+	}
 	s.watchWakeups()
 	return s, s.enter(0, 0) // A filter may allow the set-up and still refuse this.
 }
@@ -95,15 +107,18 @@ func (s *ringSelector) watchWakeups() {
 func (s *ringSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) error {
 	s.sockets = selector.Reach(s.sockets, slot)
 	s.sockets[slot] = socket{fd: int32(fd), kind: kind, doubt: s.sockets[slot].doubt}
+	if s.sockets[slot].indirect() {
+		return s.control(unix.EPOLL_CTL_ADD, slot, muted)
+	}
 	return nil
 }
 
 func (s *ringSelector) Detach(slot selector.Slot) {
+	if s.sockets[slot].indirect() {
+		// Closing is not enough: a registration lasts while any duplicate is open.
+		_ = s.control(unix.EPOLL_CTL_DEL, slot, 0)
+	}
 	s.sockets[slot] = socket{fd: -1, doubt: s.sockets[slot].doubt}
-}
-
-func (s *ringSelector) Accept(slot selector.Slot) {
-	s.prepare().AcceptMultishot(uint64(newToken(slot, selector.Accept)), s.start(slot, selector.Accept).fd)
 }
 
 func (s *ringSelector) Send(slot selector.Slot, bufs [][]byte) {
@@ -138,7 +153,11 @@ func (*ringSelector) DirectFrom() int { return 32 << 10 }
 func (s *ringSelector) Poll(slot selector.Slot, want selector.Events) {
 	sock := s.start(slot, selector.Poll)
 	sock.polling = want
-	s.watch(slot, sock, selector.Poll)
+	if sock.indirect() {
+		s.pollIndirectly(slot, sock)
+	} else {
+		s.watch(slot, sock, selector.Poll)
+	}
 }
 
 func (s *ringSelector) start(slot selector.Slot, op selector.Op) *socket {
@@ -153,7 +172,9 @@ func (s *ringSelector) Cancel(slot selector.Slot, op selector.Op) {
 		return
 	}
 	sock.cancelling |= op
-	if op != selector.Receive || !sock.queued {
+	if sock.indirect() {
+		s.settlePoll(slot, 0, unix.ECANCELED)
+	} else if op != selector.Receive || !sock.queued {
 		s.cancel(newToken(slot, op))
 	}
 }
@@ -179,6 +200,9 @@ func (s *ringSelector) Counters() selector.Counters { return s.counters }
 
 func (s *ringSelector) Close() error {
 	err := s.ring.Close()
+	if s.epollFD >= 0 {
+		err = errors.Join(err, unix.Close(s.epollFD))
+	}
 	if slices.ContainsFunc(s.sockets, func(sock socket) bool { return sock.inFlight&selector.Receive != 0 }) {
 		return err // The kernel may yet write to the buffers: better lost than reused.
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	share = 64 // Connections between two flushes, of which a turn has two (C6).
+	share = 64 // Connections in one flush, of which a turn has two (C6).
 
 	firstDelay  = time.Millisecond
 	lastDelay   = 250 * time.Millisecond
@@ -20,6 +20,9 @@ const (
 )
 
 // Acceptor is one listening socket on one loop.
+//
+// It polls, and takes a connection only when there is a place for it. The rest stay
+// in the kernel's backlog, where a process that shares the socket can have them.
 type Acceptor struct {
 	registry.Entry
 	gate  *Gate
@@ -32,10 +35,7 @@ type Acceptor struct {
 	turnedAway bool
 	nudged     bool // A flush is on its way, so another nudge would add nothing.
 
-	// held came after the gate shut or the share ran out, before the kernel heard.
-	// The listener's backlog bounds it.
-	held     []int
-	dealt    int           // Since the last flush.
+	ready    bool          // The backlog has not been found empty since the last poll.
 	delay    time.Duration // Of the next rest.
 	resting  bool
 	quietTil time.Duration
@@ -64,91 +64,71 @@ func (g *Gate) Start(sockets []Socket) {
 	}
 	g.mu.Unlock()
 	for _, a := range refused {
-		a.stillborn(nil, syscall.Close)
+		a.failStart(nil, syscall.Close)
 	}
 }
 
 func (a *Acceptor) register() {
 	if a.table.Stopping() {
-		a.stillborn(nil, a.table.System.Close)
+		a.failStart(nil, a.table.System.Close)
 	} else if err := a.table.Add(a, a.fd, selector.Listener); err != nil {
-		a.stillborn(err, a.table.System.Close)
+		a.failStart(err, a.table.System.Close)
 	}
 }
 
-func (a *Acceptor) stillborn(fault error, closeFD func(int) error) {
+func (a *Acceptor) failStart(fault error, closeFD func(int) error) {
 	a.gate.Close(fault)
 	a.gate.socketClosed(closeFD(a.fd))
 }
 
 // Flush implements [registry.Endpoint].
 func (a *Acceptor) Flush() {
-	for len(a.held) > 0 && a.admit() {
-		fd := a.held[0]
-		a.held = a.held[1:]
-		a.deal(fd)
+	for taken := 0; taken < share && a.ready && !a.resting && a.gate.reserve(); taken++ {
+		a.accept()
 	}
-	a.dealt = 0
 	switch room, closing := a.gate.status(a); {
-	case len(a.held) > 0 && (room || closing):
-		a.Cancel(selector.Accept | selector.Poll)
-		a.Touch()
-	case closing && !a.InFlight(selector.Accept):
+	case closing:
 		a.Close()
-	case closing || !room || a.resting:
-		a.Cancel(selector.Accept | selector.Poll)
-	case a.gate.Limit > 0:
-		// A stream of accepts would empty the backlog before it could be stopped.
+	case !a.ready || room && !a.resting:
 		a.Poll(selector.Readable)
-	default:
-		a.Accept()
 	}
 }
 
 // Complete implements [registry.Endpoint].
 func (a *Acceptor) Complete(result *selector.Completion) {
 	a.Touch()
-	switch {
-	case result.More:
-		a.accepted(result.N)
-	case result.Errno != 0:
+	if result.Errno != syscall.ECANCELED {
+		a.ready = true
+	}
+	if result.Errno != 0 {
 		a.failed(result.Errno)
-	case result.Op == selector.Poll:
-		a.acceptWhileRoom()
 	}
 }
 
-func (a *Acceptor) accepted(fd int) {
+// accept fills the place that has been reserved, or gives it back.
+func (a *Acceptor) accept() {
+	// The loops act on Shutdown only at the end of a turn. A peer that has come since
+	// the call would be hung up on.
+	if a.core.ShuttingDown() || !a.gate.Served() {
+		a.gate.Close(nil)
+		a.gate.unreserve()
+		return
+	}
+	fd, err := a.table.System.Accept(a.fd)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		a.gate.unreserve()
+		a.failed(errno)
+		return
+	}
 	a.delay = 0
-	if len(a.held) == 0 && a.admit() {
-		a.deal(fd)
-	} else {
-		a.held = append(a.held, fd)
-	}
-}
-
-func (a *Acceptor) admit() bool {
-	a.dealt++
-	return a.dealt <= share && a.gate.admit()
-}
-
-func (a *Acceptor) acceptWhileRoom() {
-	for range share {
-		if room, closing := a.gate.status(a); !room || closing {
-			return
-		}
-		fd, err := a.table.System.Accept(a.fd)
-		if errno, ok := errors.AsType[syscall.Errno](err); ok {
-			a.failed(errno)
-			return
-		}
-		a.accepted(fd)
-	}
+	a.deal(fd)
 }
 
 func (a *Acceptor) failed(errno syscall.Errno) {
 	switch errno {
-	case syscall.ECANCELED, syscall.EAGAIN:
+	case syscall.ECANCELED:
+	case syscall.EAGAIN:
+		a.ready = false
 	case syscall.EINTR, syscall.ECONNABORTED, syscall.EPROTO, syscall.EPERM, syscall.ENOPROTOOPT, syscall.EOPNOTSUPP,
 		syscall.ENETDOWN, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.EHOSTUNREACH, syscall.ENONET:
 		// One connection's trouble, so go on at once, unless it keeps happening.
@@ -190,10 +170,6 @@ func (a *Acceptor) Abort(cause error) {
 		cause = nil
 	}
 	a.gate.Close(cause)
-	for _, fd := range a.held {
-		_ = a.table.System.Close(fd)
-	}
-	a.held = nil
 	a.Close()
 }
 

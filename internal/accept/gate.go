@@ -15,14 +15,20 @@ const maxOnWay = 1024
 // counts those that they have. Any goroutine may use it.
 type Gate struct {
 	Limit   int         // Of open connections, or zero for none.
+	Served  func() bool // Reports whether a loop is left to serve a new connection.
 	Closed  func(error) // Called once every socket is closed, with the first fault.
 	Drained func()      // Called after that, once every connection has ended.
+
+	// OneByOne lets a connection in only when the last has arrived, so that a pause
+	// from its OnOpen is exact. For the same reason Closed waits for that arrival.
+	OneByOne bool
 
 	mu        sync.Mutex
 	acceptors []*Acceptor
 	sockets   int // Still open.
 	open      int // Connections, those on their way included.
 	onWay     int
+	wanted    bool // An acceptor may be waiting for room.
 	paused    bool
 	closing   bool
 	fault     error
@@ -33,16 +39,16 @@ func (g *Gate) SetPaused(paused bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.paused = paused
-	g.nudge(true)
+	g.offerRoom()
 }
 
-// Close has every acceptor serve what it has, and close its socket.
+// Close has every acceptor close its socket.
 func (g *Gate) Close(fault error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.closing {
 		g.closing, g.fault = true, fault
-		g.nudge(true)
+		g.nudgeAll()
 	}
 }
 
@@ -61,14 +67,17 @@ func (g *Gate) Arrived() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.onWay--
-	g.nudge(false)
+	if g.closing && g.OneByOne {
+		g.nudgeAll()
+	}
+	g.offerRoom()
 }
 
-// Left tells that a connection has ended, after it arrived.
+// Left tells that a connection has ended.
 func (g *Gate) Left() {
 	g.mu.Lock()
 	g.open--
-	g.nudge(false)
+	g.offerRoom()
 	drained := g.open == 0 && g.sockets == 0
 	g.mu.Unlock()
 	if drained {
@@ -76,18 +85,38 @@ func (g *Gate) Left() {
 	}
 }
 
-// nudge has the acceptors look again: all of them, or those that were turned away.
-func (g *Gate) nudge(all bool) {
+// offerRoom nudges the acceptors that were turned away, if there is room now.
+func (g *Gate) offerRoom() {
+	if !g.wanted || !g.hasRoom() {
+		return
+	}
+	g.wanted = false
 	for _, a := range g.acceptors {
-		if !a.nudged && (all || a.turnedAway && g.hasRoom()) {
-			a.nudged = true
-			a.core.Post(a.Touch)
+		if a.turnedAway {
+			a.nudge()
 		}
 	}
 }
 
+func (g *Gate) nudgeAll() {
+	for _, a := range g.acceptors {
+		a.nudge()
+	}
+}
+
+// nudge has a look at the gate again. The caller holds the gate's lock.
+func (a *Acceptor) nudge() {
+	if !a.nudged {
+		a.nudged = true
+		a.core.Post(a.Touch)
+	}
+}
+
 func (g *Gate) hasRoom() bool {
-	return !g.paused && g.onWay < maxOnWay && (g.Limit == 0 || g.open < g.Limit)
+	if g.paused || g.closing || g.OneByOne && g.onWay > 0 {
+		return false
+	}
+	return g.onWay < maxOnWay && (g.Limit == 0 || g.open < g.Limit)
 }
 
 // status tells a what to do. If there is no room, it is nudged when there is.
@@ -95,19 +124,29 @@ func (g *Gate) status(a *Acceptor) (room, closing bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	a.turnedAway, a.nudged = !g.hasRoom(), false
-	return !a.turnedAway, g.closing
+	g.wanted = g.wanted || a.turnedAway
+	return !a.turnedAway, g.closing && (!g.OneByOne || g.onWay == 0)
 }
 
-// admit counts a connection in if there is room, or if it is now or never.
-func (g *Gate) admit() bool {
+// reserve counts in a connection that is about to be accepted, if there is room.
+func (g *Gate) reserve() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.hasRoom() && !g.closing {
+	if !g.hasRoom() {
 		return false
 	}
 	g.open++
 	g.onWay++
 	return true
+}
+
+// unreserve undoes reserve, when no connection came.
+func (g *Gate) unreserve() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.open--
+	g.onWay--
+	g.offerRoom()
 }
 
 // socketClosed holds a place for itself, so that Drained cannot overtake Closed.

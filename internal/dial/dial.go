@@ -77,7 +77,7 @@ func (d *Dial) try(peer selector.Address) error {
 		err = sys.Connect(fd, peer)
 	}
 	if err == nil {
-		err = d.Table.Add(a, fd, selector.Polled)
+		err = d.Table.Add(a, fd, kind(peer))
 	}
 	if err != nil {
 		_ = sys.Close(fd)
@@ -88,6 +88,13 @@ func (d *Dial) try(peer selector.Address) error {
 		a.patience = d.Core.AfterFunc(max(part, leastPatience), func() { a.fail(os.ErrDeadlineExceeded) })
 	}
 	return nil
+}
+
+func kind(peer selector.Address) selector.Kind {
+	if peer.IP.IsValid() {
+		return selector.TCP
+	}
+	return selector.Unix
 }
 
 // Guard returns a hook that calls the user's, if there is one. A panic in that is

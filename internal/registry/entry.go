@@ -44,13 +44,6 @@ func (e *Entry) Touch() {
 	}
 }
 
-// Accept starts accepting.
-func (e *Entry) Accept() {
-	if e.start(selector.Accept) {
-		e.table.selector.Accept(e.slot)
-	}
-}
-
 // Receive starts receiving.
 func (e *Entry) Receive() {
 	if e.start(selector.Receive) {

@@ -64,13 +64,12 @@ func (w *world) turns(n int) {
 	}
 }
 
-// echo is an endpoint that sends back what it receives, or accepts if it listens.
+// echo is an endpoint that sends back what it receives.
 type echo struct {
 	registry.Entry
 	peer       *sim.Peer
 	received   []byte
 	sent       int
-	accepted   []int
 	aborted    error
 	shutdowns  int
 	released   []bool
@@ -88,10 +87,7 @@ func (w *world) add() *echo {
 func (e *echo) say(text string) { _, _ = e.peer.Write([]byte(text)) }
 
 func (e *echo) Complete(c *selector.Completion) {
-	switch {
-	case c.Op == selector.Accept && c.More:
-		e.accepted = append(e.accepted, c.N)
-	case c.Op == selector.Send:
+	if c.Op == selector.Send {
 		e.sent += c.N
 	}
 	e.received = append(e.received, c.Data...)
@@ -104,10 +100,6 @@ func (e *echo) Complete(c *selector.Completion) {
 func (e *echo) Flush() {
 	if e.onFlush != nil {
 		e.onFlush()
-	}
-	if e.Kind() == selector.Listener {
-		e.Accept()
-		return
 	}
 	e.Receive()
 	if e.sent < len(e.received) {
@@ -145,26 +137,6 @@ func TestEventForARemovedEndpointGoesNowhere(t *testing.T) {
 	w.turns(2)
 	assert.Equal(t, "mine", string(heir.received))
 	assert.Equal(t, 2, w.Len())
-}
-
-// L16
-func TestLateAcceptOfAClosedListenerIsClosed(t *testing.T) {
-	w := newWorld(t, sim.Config{Faults: sim.Faults{CancelLoses: 1}})
-	fd, addr := w.k.Listen(sim.Loopback)
-	l := &echo{}
-	require.NoError(t, w.Add(l, fd, selector.Listener))
-	w.turn()
-	l.Close()
-	late, err := w.k.Dial(addr)
-	require.NoError(t, err)
-	w.turn()
-	assert.Empty(t, l.accepted)
-	assert.True(t, late.Released())
-	assert.Empty(t, l.released, "released with an Accept in flight")
-
-	w.k.SetFaults(sim.Faults{})
-	w.turns(2)
-	assert.Zero(t, w.k.Descriptors())
 }
 
 // L14

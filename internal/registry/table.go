@@ -105,11 +105,7 @@ func (t *Table) Dispatch() {
 			e.owner.Complete(c)
 			continue
 		}
-		// L16: nobody wants this any more.
-		if c.Op == selector.Accept && c.More {
-			_ = t.System.Close(c.N)
-		}
-		e.Touch()
+		e.Touch() // L16: nobody wants this any more.
 	}
 }
 

@@ -40,9 +40,6 @@ type Selector interface {
 	// the descriptor.
 	Detach(s Slot)
 
-	// Accept yields a completion for each new connection, non-blocking and
-	// close-on-exec, until it is cancelled or accept(2) fails for any reason.
-	Accept(s Slot)
 	// Receive yields a completion for each piece of the stream. Its final one
 	// carries no data, and no error if the peer ended the stream.
 	Receive(s Slot)
@@ -108,11 +105,12 @@ func Reach[T any](table []T, slot Slot) []T {
 // Kind tells a selector what a descriptor will be used for.
 type Kind uint8
 
-// The kinds of descriptor. Any kind may be polled.
+// The kinds of descriptor. Any kind may be polled. A Listener or a Polled one is
+// closed by the time that its process has exited, even with a Poll in flight.
 const (
 	TCP      Kind = iota // Receive and Send.
 	Unix                 // Receive and Send, on a Unix stream socket.
-	Listener             // Accept.
+	Listener             // Poll, ahead of System.Accept.
 	Polled               // Poll alone.
 )
 
@@ -121,8 +119,7 @@ type Op uint8
 
 // The operations, named for the Selector methods that start them.
 const (
-	Accept Op = 1 << iota
-	Receive
+	Receive Op = 1 << iota
 	Send
 	Poll
 )
@@ -140,11 +137,11 @@ const (
 // Completion is one result of an operation.
 type Completion struct {
 	Data  []byte        // Receive: the bytes, never empty while More is set.
-	N     int           // Accept: the descriptor. Send: the bytes taken. Poll: the Events.
+	N     int           // Send: the bytes taken. Poll: the Events.
 	Errno syscall.Errno // Why the operation ended, or zero. With it there is no result.
 	Slot  Slot
 	Op    Op
-	More  bool // The operation goes on. The final completion of Accept and Receive has no result.
+	More  bool // The operation goes on. The final completion of Receive has no result.
 }
 
 // Counters tell how hard a selector has worked.

@@ -58,14 +58,6 @@ func (v *Vector) Send(fd int, bufs [][]byte) (int, unix.Errno) {
 	return count(n, errno)
 }
 
-// Accept takes a waiting connection, without the cost of its address. It tells the
-// scheduler: accept4 has no flag against waiting, any process that shares the
-// socket can clear O_NONBLOCK, and growing the descriptor table sleeps.
-func Accept(listener int) (int, unix.Errno) {
-	fd, _, errno := syscall.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
-	return count(fd, errno)
-}
-
 func count(n uintptr, errno unix.Errno) (int, unix.Errno) {
 	if errno != 0 {
 		return 0, errno
@@ -77,12 +69,6 @@ func count(n uintptr, errno unix.Errno) (int, unix.Errno) {
 func (s *System) Write(fd int, bufs [][]byte) (int, error) {
 	n, errno := s.vector.Send(fd, bufs)
 	return n, failure("send", errno)
-}
-
-// Accept implements [selector.System].
-func (*System) Accept(listener int) (int, error) {
-	fd, errno := Accept(listener)
-	return fd, failure("accept", errno)
 }
 
 // SendFile implements [selector.System]. A cold disk can stall it, so unlike the

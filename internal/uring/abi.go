@@ -49,7 +49,6 @@ const (
 const (
 	opPollAdd     = 6
 	opSendmsg     = 9
-	opAccept      = 13
 	opAsyncCancel = 14
 	opSend        = 26
 	opRecv        = 27
@@ -60,9 +59,8 @@ const (
 	sqeBufferSelect = 1 << 5
 	sqeSkipSuccess  = 1 << 6
 
-	acceptMultishot = 1 << 0
-	recvPollFirst   = 1 << 0
-	recvMultishot   = 1 << 1
+	recvPollFirst = 1 << 0
+	recvMultishot = 1 << 1
 
 	pollMultishot = 1 << 0
 )

@@ -6,15 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// AcceptMultishot accepts connections until it fails. It asks for no address,
-// since each connection would overwrite the last one's.
-func (s *SQE) AcceptMultishot(userData uint64, fd int32) {
-	*s = SQE{
-		opcode: opAccept, userData: userData, fd: fd,
-		ioprio: acceptMultishot, opFlags: unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC,
-	}
-}
-
 // RecvMode says how a receive goes about it.
 type RecvMode uint16
 

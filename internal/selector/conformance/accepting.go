@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"slices"
 	"syscall"
 
 	"github.com/ringloop/ringloop/internal/selector"
@@ -12,79 +11,44 @@ func (r *rig) acceptor() (*end, selector.Address) {
 	return r.attach(fd, selector.Listener), addr
 }
 
-func (e *end) expectAccepted(n int) {
-	e.r.t.Helper()
-	e.r.await("the connections are accepted", func() bool { return len(e.accepted) >= n })
-	e.r.Len(e.accepted, n)
-}
-
 var accepting = map[string]func(*rig){
-	"AcceptYieldsUsableConnections": func(r *rig) {
+	"ListenerIsReadableWhileConnectionsWait": func(r *rig) {
 		l, addr := r.acceptor()
-		l.accept()
-		for i := range 3 {
+		for range 2 {
+			l.poll(selector.Readable)
 			r.quiet()
-			far := r.dial(addr)
-			l.expectAccepted(i + 1)
-			r.CheckFlags(l.accepted[i])
-			near := r.attach(l.accepted[i], r.kind)
-			near.receive()
-			near.expect(r.say(far, "hello"))
-		}
-	},
-
-	"AcceptDrainsACrowdedBacklog": func(r *rig) {
-		for _, armed := range []bool{false, true} {
-			l, addr := r.acceptor()
-			if armed {
-				l.accept()
-				r.quiet()
-			}
 			for range crowd {
 				r.dial(addr)
 			}
-			if !armed {
-				l.accept()
+			for range crowd {
+				l.expectReady(selector.Readable)
+				r.CheckFlags(r.acceptNow(l.fd))
+				l.poll(selector.Readable)
 			}
-			l.expectAccepted(crowd)
-			r.True(l.busy(selector.Accept))
+			r.settle()
 		}
-	},
-
-	"CancelRacesLoseNoConnection": func(r *rig) {
-		l, addr := r.acceptor()
-		for i := range 20 {
-			l.accept()
-			if i%2 == 0 {
-				r.turn(0)
-			}
-			r.dial(addr)
-			r.dial(addr)
-			l.cancel(selector.Accept)
-			r.Equal(syscall.ECANCELED, l.finish(selector.Accept).Errno)
-		}
-		r.quiet()
-		l.accept()
-		l.expectAccepted(40)
 	},
 
 	// C20
-	"AcceptEndsWithoutDescriptorsAndCanResume": func(r *rig) {
+	"AcceptFailsWithoutDescriptorsAndLosesNobody": func(r *rig) {
 		l, addr := r.acceptor()
 		r.dial(addr)
+		l.poll(selector.Readable)
+		l.expectReady(selector.Readable)
 		r.WithoutDescriptors(func() {
-			l.accept()
-			r.Equal(syscall.EMFILE, l.finish(selector.Accept).Errno)
+			_, err := r.Accept(l.fd)
+			r.ErrorIs(err, syscall.EMFILE)
 			r.quiet()
 		})
-		l.accept()
-		l.expectAccepted(1)
+		l.poll(selector.Readable)
+		l.expectReady(selector.Readable)
+		r.acceptNow(l.fd)
 	},
 
 	// C21
 	"SettledListenerClosesAtOnce": func(r *rig) {
 		l, addr := r.acceptor()
-		l.accept()
+		l.poll(selector.Readable)
 		r.quiet()
 		r.settle()
 		l.detach()
@@ -103,14 +67,19 @@ var accepting = map[string]func(*rig){
 
 	"ConnectionsCanBeAttachedInsideTheBatch": func(r *rig) {
 		l, addr := r.acceptor()
-		l.react = func(c *selector.Completion) { r.attach(c.N, r.kind).receive() }
-		l.accept()
-		for range crowd {
-			r.say(r.dial(addr), "hi")
+		greetings := make([][]byte, crowd)
+		for i := range greetings {
+			greetings[i] = r.say(r.dial(addr), "hi")
 		}
-		l.expectAccepted(crowd)
-		for _, near := range slices.Clone(r.ends[1:]) {
-			near.expect([]byte("hi"))
+		l.react = func(*selector.Completion) {
+			for range greetings {
+				r.attach(r.acceptNow(l.fd), r.kind).receive()
+			}
+		}
+		l.poll(selector.Readable)
+		l.expectReady(selector.Readable)
+		for i, said := range greetings {
+			r.ends[1+i].expect(said)
 		}
 	},
 }

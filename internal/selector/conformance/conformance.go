@@ -31,7 +31,7 @@ type Machine interface {
 // Run runs every scenario on TCP and on Unix sockets, each on a new machine.
 func Run(t *testing.T, boot func(*testing.T) Machine) {
 	for network, kind := range map[string]selector.Kind{"tcp": selector.TCP, "unix": selector.Unix} {
-		for _, scenarios := range []map[string]func(*rig){receiving, sending, accepting, polling, selecting, calling} {
+		for _, scenarios := range []map[string]func(*rig){receiving, sending, accepting, polling, asStreams(polling), selecting, calling} {
 			for name, scenario := range scenarios {
 				t.Run(network+"/"+name, func(t *testing.T) {
 					testkit.CheckLeaks(t)

@@ -19,7 +19,20 @@ func (e *end) expectReady(want selector.Events) {
 // polled is pair, for a descriptor that is only polled.
 func (r *rig) polled() (near *end, far int) {
 	far = r.dial(r.address)
-	return r.attach(r.acceptNow(r.listener), selector.Polled), far
+	return r.attach(r.acceptNow(r.listener), r.pollAs), far
+}
+
+// asStreams repeats scenarios with streams in place of Polled descriptors, since a
+// selector may wait for the two in different ways.
+func asStreams(scenarios map[string]func(*rig)) map[string]func(*rig) {
+	again := make(map[string]func(*rig))
+	for name, scenario := range scenarios {
+		again[name+"AsAStream"] = func(r *rig) {
+			r.pollAs = r.kind
+			scenario(r)
+		}
+	}
+	return again
 }
 
 var polling = map[string]func(*rig){
@@ -96,12 +109,14 @@ var polling = map[string]func(*rig){
 		}
 	},
 
-	"ListenerCanBePolled": func(r *rig) {
-		l, addr := r.acceptor()
-		l.poll(selector.Readable)
+	"ReadinessThatNobodyPollsForIsSleptThrough": func(r *rig) {
+		near, far := r.polled()
+		near.poll(selector.Readable)
+		r.reset(near, far)
+		near.expectReady(selector.Readable)
 		r.quiet()
-		r.dial(addr)
-		l.expectReady(selector.Readable)
+		near.poll(selector.Readable)
+		near.expectReady(selector.Readable)
 	},
 
 	// C22
@@ -124,7 +139,7 @@ var polling = map[string]func(*rig){
 			l, _ := r.acceptor()
 			near.receive()
 			near.poll(selector.Readable)
-			l.accept()
+			l.poll(selector.Readable)
 			if started {
 				r.quiet()
 			}
@@ -133,7 +148,7 @@ var polling = map[string]func(*rig){
 			r.True(near.busy(selector.Receive), "Cancel hit another operation")
 			r.settle()
 			r.Equal(syscall.ECANCELED, near.final[selector.Receive].Errno)
-			r.Equal(syscall.ECANCELED, l.final[selector.Accept].Errno)
+			r.Equal(syscall.ECANCELED, l.final[selector.Poll].Errno)
 		}
 	},
 }

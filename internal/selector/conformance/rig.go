@@ -18,6 +18,7 @@ type rig struct {
 	Machine
 	t        *testing.T
 	kind     selector.Kind
+	pollAs   selector.Kind // The kind that polled attaches.
 	sel      selector.Selector
 	ends     []*end // By slot.
 	open     map[int]bool
@@ -33,13 +34,12 @@ type end struct {
 	kind     selector.Kind
 	inFlight selector.Op
 	received []byte
-	accepted []int
 	final    map[selector.Op]selector.Completion
 	react    func(*selector.Completion) // Runs while the batch is being read.
 }
 
 func newRig(t *testing.T, m Machine, kind selector.Kind) *rig {
-	r := &rig{Assertions: require.New(t), Machine: m, t: t, kind: kind, open: make(map[int]bool)}
+	r := &rig{Assertions: require.New(t), Machine: m, t: t, kind: kind, pollAs: selector.Polled, open: make(map[int]bool)}
 	r.sel = r.newSelector()
 	r.listener, r.address = r.listen()
 	return r
@@ -113,7 +113,6 @@ func (e *end) begin(op selector.Op) selector.Selector {
 
 func (e *end) busy(op selector.Op) bool { return e.inFlight&op != 0 }
 
-func (e *end) accept()                   { e.begin(selector.Accept).Accept(e.slot) }
 func (e *end) receive()                  { e.begin(selector.Receive).Receive(e.slot) }
 func (e *end) send(bufs ...[]byte)       { e.begin(selector.Send).Send(e.slot, bufs) }
 func (e *end) poll(want selector.Events) { e.begin(selector.Poll).Poll(e.slot, want) }
@@ -167,14 +166,11 @@ func (r *rig) next() bool {
 			breach, c.Slot, c.Op, c.More, c.N, len(c.Data), c.Errno)
 	}
 	e := r.ends[c.Slot]
-	switch {
-	case !c.More:
+	if c.More {
+		e.received = append(e.received, c.Data...)
+	} else {
 		e.inFlight &^= c.Op
 		e.final[c.Op] = *c
-	case c.Op == selector.Accept:
-		e.accepted = append(e.accepted, r.own(c.N))
-	default:
-		e.received = append(e.received, c.Data...)
 	}
 	if e.react != nil {
 		e.react(c)
@@ -184,7 +180,7 @@ func (r *rig) next() bool {
 
 // judge says what is wrong with a completion, if anything.
 func (r *rig) judge(c *selector.Completion) string {
-	stream := c.Op == selector.Accept || c.Op == selector.Receive
+	stream := c.Op == selector.Receive
 	switch {
 	case int(c.Slot) >= len(r.ends) || r.ends[c.Slot] == nil:
 		return "completion on a free slot"
@@ -196,8 +192,6 @@ func (r *rig) judge(c *selector.Completion) string {
 		return "data belongs to each piece of a Receive and to nothing else"
 	case !stream && c.Errno == 0 && c.N <= 0:
 		return "success without a result"
-	case !c.More && c.Op == selector.Accept && c.Errno == 0:
-		return "Accept ended without a reason"
 	}
 	return ""
 }

@@ -88,9 +88,6 @@ func (o *operation) run(k *Kernel, patient bool) {
 func (o *operation) step(k *Kernel, patient bool) bool {
 	var c selector.Completion
 	switch o.op {
-	case selector.Accept:
-		c.N, c.Errno = k.accept(o.socket)
-		c.N, c.More = max(c.N, 0), c.Errno == 0
 	case selector.Receive:
 		c.Data, c.Errno = o.receive(k, patient)
 		c.More = c.Data != nil

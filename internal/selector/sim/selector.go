@@ -90,21 +90,9 @@ func (s *Selector) Detach(slot selector.Slot) {
 
 // detach gives up whatever is in flight. The kernel may go on reading its bytes.
 func (s *Selector) detach(a *attachment) {
-	for _, o := range a.inFlight {
-		s.k.abandoned = append(s.k.abandoned, o)
-		for _, c := range o.results {
-			if c.More && c.Op == selector.Accept {
-				s.k.close(c.N)
-			}
-		}
-	}
+	s.k.abandoned = append(s.k.abandoned, a.inFlight...)
 	s.batch = slices.DeleteFunc(s.batch, func(o *operation) bool { return o.attachment == a })
 	s.slots[a.slot], a.socket.attached = nil, nil
-}
-
-// Accept implements [selector.Selector].
-func (s *Selector) Accept(slot selector.Slot) {
-	s.start("Accept", slot, &operation{op: selector.Accept}, selector.Listener)
 }
 
 // Receive implements [selector.Selector].

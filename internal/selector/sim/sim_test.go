@@ -50,7 +50,7 @@ func TestBreachesAreRecorded(t *testing.T) {
 		"Send of 0 buffers":        func(b *bench) { b.sel.Send(0, nil) },
 		"which is not in flight":   func(b *bench) { b.sel.Cancel(0, selector.Send) },
 		"which is free":            func(b *bench) { b.sel.Receive(1) },
-		"of another kind":          func(b *bench) { b.sel.Accept(0) },
+		"of another kind":          func(b *bench) { b.sel.Detach(0); _ = b.sel.Attach(0, b.fd, selector.Polled); b.sel.Receive(0) },
 		"one of which is attached": func(b *bench) { _ = b.sel.Attach(1, b.fd, selector.TCP) },
 		"on a closed selector":     func(b *bench) { _ = b.sel.Close(); b.sel.Next() },
 		"with a timeout of":        func(b *bench) { _, _ = b.sel.Select(-time.Second) },

@@ -1,0 +1,41 @@
+package system
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Accept implements [selector.System].
+//
+// accept4 has no flag against waiting, and whoever shares the socket can clear
+// O_NONBLOCK at any time. So it is called only when a connection waits, and with the
+// flag set again. To make it wait, others would have to both clear the flag and take
+// that connection between two of these calls.
+func (*System) Accept(listener int) (int, error) {
+	fds := [1]unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN | unix.POLLRDHUP}}
+	if PollNow(fds[:]) == 0 && fds[0].Revents == 0 {
+		return 0, unix.EAGAIN
+	}
+	if errno := setNonblocking(listener); errno != 0 {
+		return 0, failure("ioctl", errno)
+	}
+	// It tells the scheduler, since growing the descriptor table sleeps.
+	fd, _, errno := syscall.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	if errno == unix.EAGAIN && fds[0].Revents&unix.POLLRDHUP != 0 {
+		errno = unix.EINVAL // As TCP says when it is shut down. A Unix socket would stay ready for ever.
+	}
+	if errno != 0 {
+		return 0, failure("accept", errno)
+	}
+	return int(fd), nil
+}
+
+// setNonblocking takes one call, where fcntl needs two.
+func setNonblocking(fd int) unix.Errno {
+	const fionbio = 0x5421 // Package unix lacks it.
+	on := int32(1)
+	_, _, errno := syscall.RawSyscall(unix.SYS_IOCTL, uintptr(fd), fionbio, uintptr(unsafe.Pointer(&on)))
+	return errno
+}

@@ -143,7 +143,8 @@ func TestFullTaskQueueRefusesNeitherCloseNorDo(t *testing.T) {
 		release()
 		require.Error(t, peer.Drain())
 		require.ErrorIs(t, end.Err(), errTestCause)
-		require.Equal(t, accepted, ran)
+		testkit.Eventually(t, "the queue has room", func() bool { return r.Pending() == 0 })
+		looptest.Run(t, r, func() { assert.Equal(t, accepted, ran) })
 	})
 }
 

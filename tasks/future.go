@@ -148,8 +148,9 @@ func (f *Future[T]) publish(value T, err error) {
 	if done != nil {
 		close(done)
 	}
+	var calls span
 	if a != nil {
-		a.complete()
+		calls = a.complete()
 	}
 	f.mu.Unlock()
 
@@ -159,6 +160,6 @@ func (f *Future[T]) publish(value T, err error) {
 		}
 	}
 	if a != nil {
-		a.notify()
+		a.notify(calls)
 	}
 }

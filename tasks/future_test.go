@@ -280,7 +280,7 @@ func TestProgressForAStuckLoopIsBounded(t *testing.T) {
 		}
 		assert.ErrorIs(t, p.Progress(0, 0), tasks.ErrQueueFull)
 	})
-	s.Turn()
+	s.Turns(65536 / 1024)
 	require.Equal(t, [2]int{65536, 65536}, [2]int{sent, heard})
 }
 

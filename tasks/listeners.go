@@ -1,7 +1,7 @@
 package tasks
 
 import (
-	"slices"
+	"container/list"
 	"sync"
 
 	"github.com/ringloop/ringloop/internal/executor"
@@ -18,19 +18,18 @@ func (f *Future[T]) OnComplete(fn func(T, error)) (remove func()) {
 		f.reportNilListener()
 		return func() {}
 	}
-	listener := new(func() { fn(f.value, f.err) })
+	call := func() { fn(f.value, f.err) }
 	f.mu.Lock()
-	a, done := f.gather(), f.IsDone()
-	if done {
-		a.ready = append(a.ready, *listener)
-	} else {
-		a.listeners = append(a.listeners, listener)
+	a := f.gather()
+	if !f.IsDone() {
+		defer f.mu.Unlock()
+		return a.enlist(&a.listeners, call)
 	}
+	calls := a.begin()
+	a.add(&calls, call)
 	f.mu.Unlock()
-	if done {
-		a.notify()
-	}
-	return func() { unlist(a.mu, &a.listeners, listener) }
+	a.notify(calls)
+	return func() {}
 }
 
 // reportNilListener goes by way of the loop, which is where reports are promised.
@@ -48,83 +47,104 @@ func (f *Future[T]) gather() *audience {
 	return f.audience
 }
 
-func unlist[L any](mu *sync.Mutex, list *[]*L, listener *L) {
-	mu.Lock()
-	defer mu.Unlock()
-	if i := slices.Index(*list, listener); i >= 0 {
-		*list = slices.Delete(*list, i, i+1)
-	}
-}
-
-// encores is how many calls that became ready during a delivery join it. The rest
-// wait for the next turn, or a listener that adds itself could hold the loop.
+// encores is how many calls that listeners make ready can join the delivery that runs
+// them. The rest are posted, or a listener that adds itself could hold the loop.
 const encores = 64
 
 // audience is a Future's listeners, and the calls to them that are outstanding.
+// Calls are numbered from 0 as they become ready, and made in that order.
 type audience struct {
 	core *executor.Core
 	mu   *sync.Mutex // The Future's.
 
-	listeners  []*func()
-	watchers   []*func(progress, total int64)
-	ready      []func() // Calls to make, in order.
-	posted     bool     // A delivery is in the lane. There is never a second (T9).
+	listeners list.List // Of func().
+	watchers  list.List // Of func(progress, total int64).
+	ready     []func()  // The calls from number made on.
+	made      int64
+
 	delivering bool
+	due, limit int64 // Where the running delivery ends, and how far encores may move that.
 }
 
-// complete makes the listeners ready. The caller holds the lock.
-func (a *audience) complete() {
-	for _, listener := range a.listeners {
-		a.ready = append(a.ready, *listener)
-	}
-	a.listeners, a.watchers = nil, nil
-}
+// span is the calls that one operation on the Future made ready.
+type span struct{ from, to int64 }
 
-// notify sees to it that the ready calls are made: inline, if F4 allows.
-func (a *audience) notify() {
-	a.mu.Lock()
-	needed := len(a.ready) > 0 && !a.delivering
-	a.mu.Unlock()
-	if needed && !a.core.Inline(a.deliver) {
-		a.post()
+// enlist, begin, add and complete need the lock.
+
+func (a *audience) enlist(l *list.List, listener any) (remove func()) {
+	entry := l.PushBack(listener)
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		l.Remove(entry)
 	}
 }
 
-func (a *audience) post() {
+func (a *audience) begin() span {
+	next := a.made + int64(len(a.ready))
+	return span{next, next}
+}
+
+func (a *audience) add(calls *span, call func()) {
+	a.ready = append(a.ready, call)
+	calls.to++
+}
+
+// complete makes the listeners ready.
+func (a *audience) complete() span {
+	calls := a.begin()
+	for a.listeners.Len() > 0 {
+		a.add(&calls, a.listeners.Remove(a.listeners.Front()).(func()))
+	}
+	for a.watchers.Len() > 0 {
+		a.watchers.Remove(a.watchers.Front())
+	}
+	return calls
+}
+
+// notify sees to it that the calls are made. They go inline if F4 allows, but not while
+// earlier ones are posted, which would then overtake the tasks ahead of them (T2).
+func (a *audience) notify(calls span) {
+	if calls.from == calls.to {
+		return
+	}
 	a.mu.Lock()
-	needed := len(a.ready) > 0 && !a.posted
-	a.posted = a.posted || needed
+	first := !a.delivering && a.made == calls.from
+	encore := a.delivering && a.due == calls.from && calls.to <= a.limit && a.core.InLoop()
+	if encore {
+		a.due = calls.to
+	}
 	a.mu.Unlock()
-	if needed {
-		a.core.Deliver(func() {
-			a.mu.Lock()
-			a.posted = false
-			a.mu.Unlock()
-			if !a.core.Inline(a.deliver) { // On the loop, this counts as the first level.
-				a.deliver()
-			}
-		})
+	if !encore && (!first || !a.core.Inline(func() { a.deliver(calls.to) })) {
+		a.post(calls.to)
 	}
 }
 
-// deliver makes the ready calls. It runs on the loop, or on what succeeds it (F5),
-// so never twice at once.
-func (a *audience) deliver() {
+// post costs the loop's queue one item for at least one outstanding call (T9).
+func (a *audience) post(to int64) {
+	a.core.Deliver(func() {
+		if deliver := func() { a.deliver(to) }; !a.core.Inline(deliver) { // On the loop, this is the first level.
+			deliver()
+		}
+	})
+}
+
+// deliver makes the calls before number to. It runs on the loop, or on what succeeds
+// it (F5), so never twice at once.
+func (a *audience) deliver(to int64) {
 	a.mu.Lock()
-	a.delivering = true
-	share := len(a.ready) + encores
+	a.delivering, a.due, a.limit = true, to, to+encores
 	a.mu.Unlock()
-	defer func() { // Deferred, since a listener may call runtime.Goexit.
+	defer func() {
 		a.mu.Lock()
 		a.delivering = false
+		made, due := a.made, a.due
 		a.mu.Unlock()
-		a.post()
-	}()
-	for range share {
-		call := a.next()
-		if call == nil {
-			return
+		if made < due { // A listener ran runtime.Goexit.
+			a.post(due)
 		}
+	}()
+	for call := a.next(); call != nil; call = a.next() {
 		a.core.Do(call)
 	}
 }
@@ -132,10 +152,11 @@ func (a *audience) deliver() {
 func (a *audience) next() executor.Func {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.ready) == 0 {
+	if a.made >= a.due {
 		return nil
 	}
 	call := a.ready[0]
 	a.ready[0], a.ready = nil, a.ready[1:]
+	a.made++
 	return call
 }

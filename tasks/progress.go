@@ -17,27 +17,27 @@ func (p *Promise[T]) Progress(progress, total int64) error {
 	if progress < 0 || total >= 0 && progress > total {
 		return fmt.Errorf("%w: %d of %d", ErrBadProgress, progress, total)
 	}
-	a, err := p.future.queueUpdate(progress, total)
-	if err == nil {
-		a.notify()
-	}
+	a, calls, err := p.future.queueUpdate(progress, total)
+	a.notify(calls)
 	return err
 }
 
-func (f *Future[T]) queueUpdate(progress, total int64) (*audience, error) {
+func (f *Future[T]) queueUpdate(progress, total int64) (*audience, span, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	a := f.gather()
+	calls := a.begin()
 	switch {
 	case f.IsDone():
-		return nil, ErrFinished
+		return a, calls, ErrFinished
 	case len(a.ready) >= maxUpdates:
-		return nil, ErrQueueFull
+		return a, calls, ErrQueueFull
 	}
-	for _, watcher := range a.watchers {
-		a.ready = append(a.ready, func() { (*watcher)(progress, total) })
+	for entry := a.watchers.Front(); entry != nil; entry = entry.Next() {
+		watcher := entry.Value.(func(progress, total int64))
+		a.add(&calls, func() { watcher(progress, total) })
 	}
-	return a, nil
+	return a, calls, nil
 }
 
 // OnProgress calls fn, where the listeners of [Future.OnComplete] run, with each
@@ -50,9 +50,9 @@ func (f *Future[T]) OnProgress(fn func(progress, total int64)) (remove func()) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	a := f.gather()
-	if !f.IsDone() {
-		a.watchers = append(a.watchers, &fn)
+	if f.IsDone() {
+		return func() {}
 	}
-	return func() { unlist(a.mu, &a.watchers, &fn) }
+	a := f.gather()
+	return a.enlist(&a.watchers, fn)
 }

@@ -101,7 +101,7 @@ type Conn struct {
 // New returns a Conn that owns socket. Start or Discard must follow.
 func New(shared *Shared, socket Socket, settings Settings, events Events) *Conn {
 	c := &Conn{Socket: socket, Settings: settings, shared: shared, events: events}
-	c.Mailbox.c, c.Mailbox.open = c, c.Mailbox.deliver
+	c.Mailbox.c = c
 	return c
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/internal/stream"
@@ -14,24 +15,38 @@ import (
 const maxCalls = 1 << 16
 
 // Mailbox carries datagrams, calls and a close from any goroutine to a socket's
-// loop, in order. However much is in it, it costs the loop one post.
+// loop, in order with the loop's tasks (T2). Each call is a post. Datagrams share
+// one, unless that would take them past a task or a call.
 type Mailbox struct {
-	c    *Conn
-	open func() // Is m.deliver, made once.
+	c     *Conn
+	calls atomic.Int32 // Posted, and not yet started.
 
-	mu        sync.Mutex
-	datagrams *queue
-	calls     []call
-	onWay     int           // The cost of what is accepted, and not yet in the socket's queue.
-	onLoop    int           // The cost of that queue.
-	room      chan struct{} // Closed when waiting senders should look again.
-	closed    bool
+	mu     sync.Mutex
+	mail   *mail         // The latest, until it is delivered.
+	onWay  int           // The cost of what is accepted, and not yet in the socket's queue.
+	onLoop int           // The cost of that queue.
+	room   chan struct{} // Closed when waiting senders should look again.
+	closed bool
 }
 
-// call is a function, to run once that many of the datagrams have been queued.
-type call struct {
-	after int
-	fn    func()
+// mail is the datagrams that share a post.
+type mail struct {
+	to        *Mailbox
+	datagrams *queue
+	epoch     executor.Epoch
+	open      func() // Is deliver, made once.
+}
+
+var spareMail sync.Pool
+
+func newMail(to *Mailbox) *mail {
+	m, ok := spareMail.Get().(*mail)
+	if !ok {
+		m = new(mail)
+		m.open = m.deliver
+	}
+	m.to = to
+	return m
 }
 
 // Send takes a copy of p once there is room for it.
@@ -69,10 +84,10 @@ func (m *Mailbox) offer(p []byte, to Route) (room <-chan struct{}, err error) {
 		}
 		return m.room, stream.ErrUnwritable
 	}
-	if !m.post() {
+	if m.closed || !m.postMail() {
 		return nil, net.ErrClosed
 	}
-	m.datagrams = m.datagrams.push(p, d)
+	m.mail.datagrams = m.mail.datagrams.push(p, d)
 	m.onWay += len(p) + overhead
 	return nil, nil
 }
@@ -81,7 +96,7 @@ func (m *Mailbox) offer(p []byte, to Route) (room <-chan struct{}, err error) {
 func (m *Mailbox) Do(fn func()) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.calls) >= maxCalls && !m.closed {
+	if m.calls.Load() >= maxCalls && !m.closed {
 		return fmt.Errorf("%w: %d calls wait for this socket", executor.ErrQueueFull, maxCalls)
 	}
 	return m.call(fn)
@@ -98,16 +113,28 @@ func (m *Mailbox) Close() error {
 }
 
 func (m *Mailbox) call(fn func()) error {
-	if !m.post() {
+	if m.closed {
 		return net.ErrClosed
 	}
-	m.calls = append(m.calls, call{m.datagrams.len(), fn})
+	m.calls.Add(1)
+	if !m.c.shared.core.Post(func() { m.calls.Add(-1); _ = m.c.Guard(fn) }) {
+		m.calls.Add(-1)
+		return net.ErrClosed
+	}
 	return nil
 }
 
-// post makes sure that a delivery is on its way, unless the mailbox is closed.
-func (m *Mailbox) post() bool {
-	return !m.closed && (m.datagrams != nil || m.calls != nil || m.c.shared.core.Post(m.open))
+// postMail makes sure that m.mail is on its way, and can take more datagrams.
+func (m *Mailbox) postMail() (ok bool) {
+	core := m.c.shared.core
+	if m.mail != nil && core.CanJoin(m.mail.epoch) {
+		return true
+	}
+	next := newMail(m)
+	if next.epoch, ok = core.PostOutput(next.open); ok {
+		m.mail = next
+	}
+	return ok
 }
 
 // release lets the waiting senders look again, and reports whether there were any.
@@ -128,41 +155,23 @@ func (m *Mailbox) seal() {
 
 // The rest belongs to the loop.
 
-func (m *Mailbox) deliver() {
-	m.mu.Lock()
-	datagrams, calls := m.datagrams, m.calls
-	m.datagrams, m.calls = nil, nil
-	m.mu.Unlock()
-	m.work(datagrams, calls, 0)
-}
-
-// work goes through mail of which moved datagrams are queued already.
-func (m *Mailbox) work(datagrams *queue, calls []call, moved int) {
-	defer func() {
-		if len(calls) > 0 { // A call ran runtime.Goexit, and the rest are still owed.
-			m.work(datagrams, calls, moved)
-		}
-	}()
-	for len(calls) > 0 {
-		next := calls[0]
-		datagrams = m.move(datagrams, next.after-moved)
-		calls, moved = calls[1:], next.after
-		_ = m.c.Guard(next.fn)
+// deliver queues the datagrams even after Close, before which they were accepted.
+func (m *mail) deliver() {
+	to := m.to
+	to.mu.Lock()
+	if to.mail == m {
+		to.mail = nil
 	}
-	m.move(datagrams, datagrams.len())
-}
-
-// move queues n datagrams, even after Close, before which they were accepted.
-func (m *Mailbox) move(from *queue, n int) (rest *queue) {
-	cost := from.cost()
-	for range n {
-		if !m.c.Closed() {
-			m.c.enqueue(from.at(0))
+	to.mu.Unlock()
+	cost := m.datagrams.cost()
+	for ; m.datagrams != nil; m.datagrams = m.datagrams.pop() {
+		if !to.c.Closed() {
+			to.c.enqueue(m.datagrams.at(0))
 		}
-		from = from.pop()
 	}
-	m.publish(cost - from.cost())
-	return from
+	to.publish(cost)
+	m.to = nil
+	spareMail.Put(m)
 }
 
 // publish shows senders how much is queued, and reports whether more is on its way.

@@ -39,7 +39,8 @@ func (c *Core) NewAppointment(delay time.Duration) *Appointment {
 func (a *Appointment) Deadline() time.Duration { return time.Duration(a.at.Load()) }
 
 // Book hands t to the loop. On the way it takes a place in the ordinary queue, but
-// travels by the lane, so that a backlog cannot reorder deadlines (S5).
+// does not wait in it, so that a backlog cannot reorder deadlines (S5). It overtakes
+// nothing by that, since a timer that is due joins the back of the queue.
 func (a *Appointment) Book(t Task) error {
 	a.task = t
 	err := a.handOver()
@@ -61,9 +62,9 @@ func (a *Appointment) handOver() error {
 	if err := c.admit(context.Background(), &c.tasks, nil); err != nil {
 		return err
 	}
-	if err := c.lane.push(Func(func() { c.tasks.release(); a.enter() })); err != nil {
+	if _, ok := c.bookings.post(func() { c.tasks.release(); a.enter() }, false); !ok {
 		c.tasks.release()
-		return err
+		return ErrShutdown
 	}
 	if c.ShuttingDown() || c.tasks.held.Load() > min(quietHandOvers, c.tasks.limit/2) {
 		c.Wake()
@@ -111,8 +112,8 @@ func (a *Appointment) Cancel() {
 	a.cancelled.Store(true)
 	if a.core.InLoop() {
 		a.withdraw()
-	} else {
-		a.core.Post(a.withdraw)
+	} else if _, ok := a.core.bookings.post(a.withdraw, false); ok {
+		a.core.Wake()
 	}
 }
 

@@ -99,19 +99,25 @@ func submitters(t *testing.T) map[string]func(*Core) error {
 }
 
 // T9
-func TestPostOvertakesAFloodAndDoesNotAllocate(t *testing.T) {
+func TestPostWaitsInAFullQueueAndTakesNoRoom(t *testing.T) {
 	r, c := newRig()
 	posts := 0
 	post := func() { posts++ }
+	require.True(t, c.Post(post))
 	for c.Execute(t.Context(), func() {}) == nil {
-		require.LessOrEqual(t, c.Pending(), 1000)
 	}
+	require.True(t, c.Post(post))
+	require.Equal(t, 1000, c.Pending())
+	for c.Pending() > 0 {
+		require.LessOrEqual(t, posts, 1)
+		c.RunTasks(r.Now(), 0)
+	}
+	require.Equal(t, 2, posts)
+	require.EqualValues(t, 1000, c.Counters().Run)
 	require.Zero(t, testing.AllocsPerRun(9, func() {
 		c.Post(post)
 		c.RunTasks(r.Now(), 0)
 	}))
-	require.Equal(t, 10, posts)
-	require.Equal(t, 1000-10*stride, c.Pending())
 }
 
 // F5, G8
@@ -191,8 +197,12 @@ func TestConnectionsAreToldOfATimeout(t *testing.T) {
 func TestLateSubmitterIsRefusedByTheQueueItself(t *testing.T) {
 	r, c := newRig()
 	require.NoError(t, r.finish(t, c, func() {}))
-	for _, q := range []*queue{&c.tasks, &c.tail, &c.lane} {
+	for _, q := range []*queue{&c.tasks, &c.tail} {
 		require.ErrorIs(t, q.push(Func(func() {})), ErrShutdown)
+	}
+	for _, q := range []*queue{&c.tasks, &c.bookings} {
+		_, ok := q.post(func() {}, false)
+		require.False(t, ok)
 	}
 }
 
@@ -202,7 +212,7 @@ func TestTerminatedCoreKeepsNoQueueBuffers(t *testing.T) {
 		require.NoError(t, add(c), name)
 	}
 	require.NoError(t, r.finish(t, c, func() {}))
-	for _, q := range []*queue{&c.tasks, &c.tail, &c.lane} {
+	for _, q := range []*queue{&c.tasks, &c.tail, &c.bookings} {
 		require.Zero(t, cap(q.batch)+cap(q.incoming))
 	}
 }

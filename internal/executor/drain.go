@@ -10,30 +10,39 @@ import (
 const (
 	// stride is how many tasks an I/O loop runs between looks at the clock (L10).
 	stride = 64
-	// laneShare is how much of the lane one turn runs, so that I/O goes on.
-	laneShare = 1024
+	// postShare is how many posts one turn runs beside its budget, so that I/O goes on (T9).
+	postShare = 1024
 )
 
 // NoBudget lets RunTasks take all that is queued when it begins, and no more (L12).
 const NoBudget time.Duration = -1
 
-// RunTasks is the task half of a turn: the lane, then due timers and ordinary
-// tasks, then tail tasks. It reports whether anything ran. Loop only.
+// allowance is how far one turn may go in the ordinary queue.
+type allowance struct {
+	tasksEnd, postsEnd int64 // Places to stop short of.
+	posts              int   // How many more may run.
+}
+
+// RunTasks is the task half of a turn: ordinary tasks, posts and due timers in the
+// order of their line, then tail tasks. It reports whether anything ran. Loop only.
 func (c *Core) RunTasks(now, budget time.Duration) (ran bool) {
 	if c.timers.Next() > now && !c.HasWork() {
 		return false
 	}
-	popped := c.popped()
-	c.runAll(&c.lane, min(c.lane.len(), laneShare))
+	served := c.served()
+	for range min(c.bookings.len(), postShare) {
+		c.runPost(&c.bookings)
+	}
+	end := c.tasks.end()
 	if c.timers.Next() <= now {
-		c.timers.Expire(now, c.tasks.end())
+		c.timers.Expire(now, end)
 	}
 
-	until, last := deadline.After(now, budget), int64(math.MaxInt64)
+	until, a := deadline.After(now, budget), allowance{math.MaxInt64, end, postShare}
 	if budget == NoBudget {
-		until, last = deadline.Never, c.tasks.end()
+		until, a.tasksEnd = deadline.Never, end
 	}
-	for c.runOrdinary(last) && !c.outOfTime(until) {
+	for c.runOrdinary(&a) && !c.outOfTime(until) {
 	}
 	for left := c.tail.len(); left > 0; left -= stride {
 		if c.runAll(&c.tail, min(left, stride)); left >= stride && c.outOfTime(until) {
@@ -41,36 +50,41 @@ func (c *Core) RunTasks(now, budget time.Duration) (ran bool) {
 		}
 	}
 
-	c.stop.worked = c.stop.worked || c.popped() != popped
+	c.stop.worked = c.stop.worked || c.served() != served
 	return true
 }
 
-func (c *Core) popped() int64 {
-	return c.lane.popped.Load() + c.tasks.popped.Load() + c.tail.popped.Load()
-}
+func (c *Core) served() int64 { return c.bookings.place + c.tasks.place + c.tail.place }
 
-// runOrdinary runs the due timers and tasks that are first in line, stopping short of
-// the task whose place is last. It reports whether they made up a whole stride. A
-// member of an executor group, whose tasks are slow, ends its turn after each one.
-func (c *Core) runOrdinary(last int64) (whole bool) {
+// runOrdinary runs what is first in line, and reports whether the tasks and timers
+// among it made up a whole stride. A member of an executor group, whose tasks are
+// slow, ends its turn after each one.
+func (c *Core) runOrdinary(a *allowance) (whole bool) {
 	left := int64(stride)
 	if !c.options.IO {
 		left = 1
 	}
 	for left > 0 {
-		place, ran := c.tasks.popped.Load(), 1
+		place := c.tasks.place
 		if fire := c.timers.TakeDue(place); fire != nil {
 			c.Woke()
 			c.Do(Func(fire))
+			left--
+		} else if ran := c.runSome(&c.tasks, int(min(left, a.tasksEnd-place, c.timers.FirstPlace()-place))); ran > 0 {
+			left -= int64(ran)
+		} else if a.posts > 0 && place < a.postsEnd && c.tasks.postIsFirst() {
+			a.posts--
+			c.runPost(&c.tasks)
 		} else {
-			ran = c.runSome(&c.tasks, int(min(left, last-place, c.timers.FirstPlace()-place)))
-		}
-		if ran == 0 {
 			return false
 		}
-		left -= int64(ran)
 	}
 	return c.options.IO
+}
+
+func (c *Core) runPost(q *queue) {
+	c.Woke()
+	c.Do(q.pop())
 }
 
 // runAll runs n tasks, which q must hold.
@@ -80,12 +94,13 @@ func (c *Core) runAll(q *queue, n int) {
 	}
 }
 
-// runSome runs up to limit tasks, and at least one if q has any. They share one
-// deferred call, so a panic makes its task the last.
+// runSome runs up to limit tasks, and stops at a post. They share one deferred call,
+// so a panic makes its task the last.
 func (c *Core) runSome(q *queue, limit int) (ran int) {
 	var t Task
 	defer c.rescue(&t)
-	for range min(limit, len(q.ready())) {
+	ready := q.ready()
+	for ran < min(limit, len(ready)) && !isPost(ready[ran]) {
 		ran++
 		c.Woke()
 		t = q.take()

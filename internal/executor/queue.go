@@ -17,6 +17,8 @@ type cacheLine [64]byte
 
 // queue is a bounded FIFO with many producers and one consumer. The consumer takes
 // the lock once per batch, and not at all to learn that the queue is empty.
+//
+// Posts stand in the same line as tasks, but the limit and the counts leave them out.
 type queue struct {
 	limit   int64
 	room    chan struct{} // Tells one waiter to try again.
@@ -29,10 +31,14 @@ type queue struct {
 	pushed   int64
 	seen     int64 // A past value of popped, which spares producers that cache line.
 	closed   bool
-	filled   atomic.Bool // Whether incoming has tasks.
+	sealed   bool          // Closed to posts as well.
+	joinable bool          // The last item is output.
+	epoch    atomic.Uint64 // Grows when anything else comes behind output.
+	filled   atomic.Bool   // Whether incoming has tasks.
 	_        cacheLine
 
 	popped atomic.Int64
+	place  int64 // Of the first item in line: how many have left it, posts included.
 	batch  []Task
 	next   int
 	_      cacheLine
@@ -56,14 +62,31 @@ func (q *queue) push(t Task) (err error) {
 	case t == nil:
 		q.held.Add(1)
 	default:
-		if len(q.incoming) == 0 {
-			q.filled.Store(true)
-		}
-		q.incoming = append(q.incoming, t)
+		q.add(t, false)
 		q.pushed++
 	}
 	q.mu.Unlock()
 	return err
+}
+
+// post adds p whatever the limit, unless the queue is sealed.
+func (q *queue) post(p post, output bool) (_ Epoch, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.sealed {
+		q.add(p, output)
+	}
+	return Epoch(q.epoch.Load()), !q.sealed
+}
+
+func (q *queue) add(t Task, output bool) {
+	if q.joinable && !output {
+		q.epoch.Add(1)
+	}
+	if len(q.incoming) == 0 {
+		q.filled.Store(true)
+	}
+	q.incoming, q.joinable = append(q.incoming, t), output
 }
 
 func (q *queue) full() bool {
@@ -95,10 +118,16 @@ func (q *queue) take() Task {
 	t := q.batch[q.next]
 	q.batch[q.next] = nil
 	q.next++
-	q.popped.Add(1)
-	q.offerRoom()
+	q.place++
+	if !isPost(t) {
+		q.popped.Add(1)
+		q.offerRoom()
+	}
 	return t
 }
+
+// postIsFirst is for the consumer only.
+func (q *queue) postIsFirst() bool { return len(q.ready()) > 0 && isPost(q.batch[q.next]) }
 
 func (q *queue) refill() {
 	spent := q.batch[:0]
@@ -132,6 +161,13 @@ func (q *queue) close() {
 	q.mu.Unlock()
 }
 
+// seal refuses further posts.
+func (q *queue) seal() {
+	q.mu.Lock()
+	q.sealed = true
+	q.mu.Unlock()
+}
+
 // free drops the buffers of a queue that is closed and empty. Consumer only.
 func (q *queue) free() {
 	q.mu.Lock()
@@ -139,11 +175,10 @@ func (q *queue) free() {
 	q.batch, q.incoming, q.next = nil, nil, 0
 }
 
-// end returns the place of the next task to be pushed. That of the next one to be
-// popped is popped. Consumer only.
-func (q *queue) end() int64 { return q.popped.Load() + int64(q.len()) }
+// end returns the place of the next item to be added. Consumer only.
+func (q *queue) end() int64 { return q.place + int64(q.len()) }
 
-// len returns how many tasks there are. Consumer only.
+// len returns how many items there are. Consumer only.
 func (q *queue) len() int {
 	n := len(q.batch) - q.next
 	if q.filled.Load() {

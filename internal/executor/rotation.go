@@ -42,7 +42,7 @@ func ForGroup(members []*Core) *Core {
 	c := New(members[0].host, members[0].options)
 	c.members = members
 	c.refuse()
-	c.lane.close()
+	c.seal()
 	c.advance(Terminated)
 	c.resumeLate()
 	return c

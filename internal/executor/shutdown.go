@@ -73,7 +73,7 @@ func (c *Core) CheckShutdown(d Driver) (over bool) {
 		c.Woke()
 		s.hooksAfter = c.tasks.end()
 	}
-	passed := c.tasks.popped.Load() >= s.hooksAfter
+	passed := c.tasks.place >= s.hooksAfter
 	if passed {
 		c.runHooks()
 	}

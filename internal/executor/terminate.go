@@ -7,7 +7,7 @@ import (
 )
 
 // lastRounds is how many generations of posts the final drain serves before it
-// closes the lane, since a chain of listeners may have no end.
+// seals the queue, since a chain of listeners may have no end.
 const lastRounds = 1024
 
 // teardown is the progress of terminate, which a callback can cut short at any point.
@@ -84,26 +84,18 @@ func (c *Core) terminate(d Driver) {
 		s.failure = d.Release(s.cause())
 		s.released = true
 	}
-	c.drainLane()
-	for _, q := range []*queue{&c.tasks, &c.tail} {
-		for t := q.pop(); t != nil; t = q.pop() {
-			if s.death != nil {
-				c.abandon(t, s.death)
-			} else {
-				c.Do(t)
-			}
-		}
-	}
+	c.drainQueues()
+	c.drain(&c.tail)
 	c.runHooks()
-	c.drainLane()
-	c.lane.close()
-	c.drainLane()
+	c.drainQueues()
+	c.seal()
+	c.drainQueues()
 	if n := s.abandoned; n > 0 {
 		s.abandoned = 0
 		c.Report(fmt.Errorf("%d accepted tasks will never run: %w", n, s.death))
 	}
 
-	for _, q := range []*queue{&c.tasks, &c.tail, &c.lane} {
+	for _, q := range []*queue{&c.tasks, &c.tail, &c.bookings} {
 		q.free() // Any Future of the loop keeps c alive.
 	}
 	c.timers.Close()
@@ -112,9 +104,26 @@ func (c *Core) terminate(d Driver) {
 	c.resumeLate()
 }
 
-func (c *Core) drainLane() {
-	for round := 0; round < lastRounds && !c.lane.empty(); round++ {
-		c.runAll(&c.lane, c.lane.len())
+func (c *Core) seal() {
+	c.bookings.seal()
+	c.tasks.seal()
+}
+
+func (c *Core) drainQueues() {
+	for round := 0; round < lastRounds && (!c.bookings.empty() || !c.tasks.empty()); round++ {
+		c.drain(&c.bookings)
+		c.drain(&c.tasks)
+	}
+}
+
+// drain ends what q holds now. A loop that has died runs only the posts.
+func (c *Core) drain(q *queue) {
+	for range q.len() {
+		if t := q.pop(); c.stop.death == nil || isPost(t) {
+			c.Do(t)
+		} else {
+			c.abandon(t, c.stop.death)
+		}
 	}
 }
 

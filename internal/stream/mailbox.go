@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ringloop/ringloop/internal/executor"
 )
@@ -13,13 +14,14 @@ import (
 const maxCalls = 1 << 16
 
 // Mailbox carries sends, calls and a close from any goroutine to a connection's
-// loop, in order (C12). However much is in it, it costs the loop one post.
+// loop, in order with the loop's tasks (C12, T2). Each call is a post. Sends share
+// one, unless that would take them past a task or a call.
 type Mailbox struct {
-	c    *Conn
-	open func() // Is m.deliver, made once.
+	c     *Conn
+	calls atomic.Int32 // Posted, and not yet started.
 
 	mu        sync.Mutex
-	mail      *mail         // Nil unless a delivery is posted.
+	mail      *mail         // The latest, until it is delivered.
 	onWay     int           // Bytes accepted, and not yet written to the connection.
 	onLoop    int           // Bytes that the connection has queued. Only the loop writes this and full.
 	full      bool          // The connection is unwritable.
@@ -29,25 +31,30 @@ type Mailbox struct {
 	closed    bool
 }
 
-// mail is what has come since the last delivery.
+// mail is the bytes of the sends that share a post.
 type mail struct {
+	to    *Mailbox
 	bytes []byte
-	calls []call
+	epoch executor.Epoch
+	open  func() // Is deliver, made once.
 }
 
-// call is a function, to run once the mail's bytes up to after have been written.
-type call struct {
-	after int
-	fn    func()
-}
+var spareMail sync.Pool
 
-var spareMail = sync.Pool{New: func() any { return new(mail) }}
+func newMail(to *Mailbox) *mail {
+	m, ok := spareMail.Get().(*mail)
+	if !ok {
+		m = new(mail)
+		m.open = m.deliver
+	}
+	m.to = to
+	return m
+}
 
 // Mailbox returns the connection's mailbox.
 func (c *Conn) Mailbox() *Mailbox {
 	if c.extended().mailbox == nil {
 		m := &Mailbox{c: c}
-		m.open = m.deliver
 		c.mailbox = m
 		m.publish()
 		if c.is(writeClosed) {
@@ -105,7 +112,7 @@ func (m *Mailbox) offer(p []byte, last bool) (room <-chan struct{}, err error) {
 			m.room = make(chan struct{})
 		}
 		return m.room, ErrUnwritable
-	case !m.post():
+	case !m.postMail():
 		return nil, net.ErrClosed
 	}
 	m.mail.bytes = append(m.mail.bytes, p...)
@@ -117,7 +124,7 @@ func (m *Mailbox) offer(p []byte, last bool) (room <-chan struct{}, err error) {
 func (m *Mailbox) Do(fn func()) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.mail != nil && len(m.mail.calls) >= maxCalls && !m.closed {
+	if m.calls.Load() >= maxCalls && !m.closed {
 		return fmt.Errorf("%w: %d calls wait for this connection", executor.ErrQueueFull, maxCalls)
 	}
 	return m.call(fn)
@@ -134,19 +141,28 @@ func (m *Mailbox) Close() error {
 }
 
 func (m *Mailbox) call(fn func()) error {
-	if m.closed || !m.post() {
+	if m.closed {
 		return net.ErrClosed
 	}
-	m.mail.calls = append(m.mail.calls, call{len(m.mail.bytes), fn})
+	m.calls.Add(1)
+	if !m.c.shared.core.Post(func() { m.calls.Add(-1); m.c.Guard(fn) }) {
+		m.calls.Add(-1)
+		return net.ErrClosed
+	}
 	return nil
 }
 
-// post makes sure that a delivery is on its way.
-func (m *Mailbox) post() bool {
-	if m.mail == nil && m.c.shared.core.Post(m.open) {
-		m.mail = spareMail.Get().(*mail)
+// postMail makes sure that m.mail is on its way, and can take more bytes.
+func (m *Mailbox) postMail() (ok bool) {
+	core := m.c.shared.core
+	if m.mail != nil && core.CanJoin(m.mail.epoch) {
+		return true
 	}
-	return m.mail != nil
+	next := newMail(m)
+	if next.epoch, ok = core.PostOutput(next.open); ok {
+		m.mail = next
+	}
+	return ok
 }
 
 // release lets the waiting senders look again, and reports whether there were any.
@@ -161,48 +177,25 @@ func (m *Mailbox) release() bool {
 
 // The rest belongs to the loop.
 
-func (m *Mailbox) deliver() {
-	m.mu.Lock()
-	mail := m.mail
-	m.mail = nil
-	m.mu.Unlock()
-	m.work(mail, 0, 0)
-}
-
-// work goes through the mail from the given byte and call on.
-func (m *Mailbox) work(mail *mail, written, called int) {
-	calls := len(mail.calls) // By the time of the deferred call, the mail may be somebody else's.
-	defer func() {
-		if called < calls { // A call ran runtime.Goexit, and the rest are still owed.
-			m.work(mail, written, called)
-		}
-	}()
-	for called < calls {
-		next := mail.calls[called]
-		m.write(mail.bytes[written:next.after])
-		written, called = next.after, called+1
-		m.c.Guard(next.fn)
+func (m *mail) deliver() {
+	to := m.to
+	to.mu.Lock()
+	if to.mail == m {
+		to.mail = nil
 	}
-	m.write(mail.bytes[written:])
-	clear(mail.calls)
-	mail.bytes, mail.calls = emptied(mail.bytes, 16<<10), emptied(mail.calls, 1<<10)
-	spareMail.Put(mail)
-}
-
-// emptied keeps the room of s if that is small or was put to use. Otherwise steady
-// small sends would keep every mail as large as it has ever been.
-func emptied[T any](s []T, small int) []T {
-	if cap(s) > max(small, 16*len(s)) {
-		return nil
+	to.mu.Unlock()
+	to.write(m.bytes)
+	// Room is kept if it is small or was put to use. Otherwise steady small sends
+	// would keep every mail as large as it has ever been.
+	if cap(m.bytes) > max(16<<10, 16*len(m.bytes)) {
+		m.bytes = nil
 	}
-	return s[:0]
+	m.to, m.bytes = nil, m.bytes[:0]
+	spareMail.Put(m)
 }
 
 // write goes ahead even after Close: these bytes were accepted before it.
 func (m *Mailbox) write(p []byte) {
-	if len(p) == 0 {
-		return
-	}
 	if !m.c.entry.Closed() {
 		_ = m.c.write(p) // A failure ends the connection, and OnClose tells of it.
 	}

@@ -5,16 +5,44 @@ import "sync"
 // maxDepth is how deeply listeners may nest before they are queued (F4).
 const maxDepth = 8
 
-// Post queues the loop's own business, which no bound refuses and no flood of
-// tasks holds up (T9). Calls run in order, and never inline. If Post returns true,
-// fn will run on the loop, in its teardown at the latest.
+// post is the loop's own business. It takes no room in its queue, and runs even if
+// the loop dies.
+type post func()
+
+func (p post) Run()            { p() }
+func (p post) Fail(error) bool { return true }
+
+func isPost(t Task) bool {
+	_, is := t.(post)
+	return is
+}
+
+// Post queues the loop's own business, which no bound refuses. It runs in order with
+// ordinary tasks, and never inline (T2, T9). If Post returns true, fn will run on the
+// loop, in its teardown at the latest.
 func (c *Core) Post(fn func()) bool {
+	_, ok := c.post(fn, false)
+	return ok
+}
+
+// Epoch names a stretch of the queue that holds nothing but output.
+type Epoch uint64
+
+// PostOutput is Post for an fn that only hands bytes to one socket. No callback can
+// tell in which order such posts ran, so while [Core.CanJoin] holds, more bytes for
+// that socket may travel with fn.
+func (c *Core) PostOutput(fn func()) (_ Epoch, ok bool) { return c.post(fn, true) }
+
+// CanJoin reports whether only output has been queued since PostOutput returned e.
+func (c *Core) CanJoin(e Epoch) bool { return Epoch(c.tasks.epoch.Load()) == e }
+
+func (c *Core) post(p post, output bool) (Epoch, bool) {
 	c.start()
-	if c.lane.push(Func(fn)) != nil {
-		return false
+	epoch, ok := c.tasks.post(p, output)
+	if ok {
+		c.Wake()
 	}
-	c.Wake()
-	return true
+	return epoch, ok
 }
 
 // Deliver is Post for what must run even when the loop no longer can. Then it runs
@@ -43,7 +71,7 @@ func (c *Core) Inline(fn func()) (called bool) {
 	return true
 }
 
-// lateLane takes over from the lane. Like it, it relies on its sources for a bound.
+// lateLane takes deliveries once the queue is sealed. It relies on its sources for a bound.
 type lateLane struct {
 	mu    sync.Mutex
 	calls []func()

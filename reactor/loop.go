@@ -59,6 +59,7 @@ func (l *Loop) setUp(c choice) error {
 	l.datagrams = datagram.NewShared(l.table, l.core)
 	l.choice.Store(&c)
 	l.now = l.system.Now()
+	l.core.Selected(0, l.now)
 	return nil
 }
 

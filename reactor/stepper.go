@@ -49,7 +49,8 @@ func (s stepper) Turn(limit time.Duration) bool {
 	if s.l.waitLimit = limit; limit == selector.Forever {
 		s.l.waitLimit = never
 	}
-	s.l.lap() // The test may have moved the clock.
+	paused := s.l.lap() // The test may have moved the clock, which stands for a wait.
+	s.l.core.Selected(s.l.now-paused, s.l.now)
 	return s.drive(s.l.turn)
 }
 

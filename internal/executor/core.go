@@ -54,6 +54,7 @@ type Core struct {
 	appointments list.List // Of *Appointment, for shutting down to cancel.
 	depth        int       // Of listeners that run inline.
 	pacer        pacer
+	stall        stall
 }
 
 // New returns a core that no goroutine is bound to yet.

@@ -91,7 +91,7 @@ func (s *epollSelector) gather(block bool) (woken bool, err error) {
 func (s *epollSelector) note(slot selector.Slot, events uint32) {
 	sock := &s.sockets[slot]
 	if events&(unix.EPOLLERR|unix.EPOLLHUP) != 0 {
-		events |= unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP // The next call gives the error.
+		events |= unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLERR // The next call gives the error.
 	}
 	// An end of stream can share its edge with data, and urgent data cuts a read short.
 	if events&(unix.EPOLLRDHUP|unix.EPOLLPRI) != 0 {

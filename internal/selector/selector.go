@@ -132,6 +132,7 @@ type Events uint16
 const (
 	Readable Events = 0x1
 	Writable Events = 0x4
+	Failed   Events = 0x8 // Nothing but that. A stream that has ended both ways has hung up.
 )
 
 // Completion is one result of an operation.

@@ -39,12 +39,20 @@ type System interface {
 	// SendFile is Write for up to n bytes of a file. It returns zero at the
 	// file's end.
 	SendFile(fd, file int, offset int64, n int) (int, error)
+	// Readable reports whether a Receive would have a result at once.
+	Readable(fd int) bool
+	// TakeError returns the error that the socket holds for its next call, or nil.
+	// That call then finds only an end of stream, or EPIPE.
+	TakeError(fd int) error
 	// Unacknowledged returns how many sent bytes the peer has yet to take.
 	Unacknowledged(fd int) (int, error)
 	// CloseWrite sends FIN after the bytes already sent.
 	CloseWrite(fd int) error
 	// ResetOnClose makes Close drop unsent bytes and reset the peer.
 	ResetOnClose(fd int) error
+	// StopLingering turns off an SO_LINGER that would make Close wait. It leaves one
+	// of zero seconds, which is ResetOnClose, and reports that.
+	StopLingering(fd int) (resets bool)
 	// Close closes a descriptor that is not attached to a selector.
 	Close(fd int) error
 }

@@ -48,6 +48,27 @@ var calling = map[string]func(*rig){
 		r.work("all is acknowledged", func() bool { r.take(far, nil); return r.unacknowledged(near.fd) == 0 })
 	},
 
+	// C17
+	"ReadableTellsOfInputAndOfItsEnd": func(r *rig) {
+		near, far := r.pair()
+		r.False(r.Readable(near.fd))
+		said := r.say(far, "ready")
+		r.work("it is readable", func() bool { return r.Readable(near.fd) })
+		r.hear(near.fd, said)
+		r.False(r.Readable(near.fd))
+		r.NoError(r.CloseWrite(far))
+		r.work("it is readable again", func() bool { return r.Readable(near.fd) })
+	},
+
+	// C14
+	"StopLingeringLeavesAReset": func(r *rig) {
+		near, _ := r.pair()
+		r.False(r.StopLingering(near.fd))
+		r.NoError(r.ResetOnClose(near.fd))
+		r.True(r.StopLingering(near.fd))
+		r.True(r.StopLingering(near.fd))
+	},
+
 	// C15
 	"CloseWriteEndsOneDirection": func(r *rig) {
 		near, far := r.pair()

@@ -83,6 +83,26 @@ var polling = map[string]func(*rig){
 		near.expectReady(either)
 	},
 
+	// C29
+	"PollForFailureSleepsThroughAllElse": func(r *rig) {
+		near, far := r.pair()
+		r.say(far, "ready")
+		near.poll(selector.Failed)
+		r.quiet()
+		r.NoError(r.CloseWrite(far))
+		r.quiet()
+		near.send([]byte("beside it"))
+		near.finish(selector.Send)
+		r.quiet()
+		r.NoError(r.TakeError(near.fd))
+		r.close(far) // With input unread, which both kinds of socket answer with a reset.
+		near.expectReady(selector.Failed)
+		r.Error(r.TakeError(near.fd))
+		r.NoError(r.TakeError(near.fd))
+		near.receive()
+		near.expect([]byte("ready"))
+	},
+
 	"PollWaitsForRoomThatWriteUsedUp": func(r *rig) {
 		for _, halfClosed := range []bool{false, true} {
 			near, far := r.pair()

@@ -157,6 +157,19 @@ func (p *Peer) Reset() { p.k.run(p.s.reset) }
 // Severed reports whether one of the Faults broke the connection.
 func (p *Peer) Severed() bool { return get(p.k, &p.s.severed) }
 
+// Failed reports whether the loop's socket has been reset, or has timed out.
+func (p *Peer) Failed() bool { return get(p.k, &p.s.peer.state) == failed }
+
+// Delivered returns how many bytes have ever reached the loop's socket.
+func (p *Peer) Delivered() int { return get(p.k, &p.s.peer.arrived) }
+
+// Untaken returns how many of those the loop has not read.
+func (p *Peer) Untaken() int {
+	p.k.lock()
+	defer p.k.unlock()
+	return p.s.peer.unread.Len()
+}
+
 // Released reports whether the loop has closed its descriptor.
 func (p *Peer) Released() bool { return get(p.k, &p.s.peer.closed) }
 

@@ -29,6 +29,7 @@ type socket struct {
 
 	peer            *socket
 	unacked, unread bytes.Buffer // The send and receive buffers.
+	arrived         int          // All that unread has ever held.
 	finSent         bool         // FIN follows what is in unacked.
 	finReceived     bool
 	resetOnClose    bool
@@ -60,7 +61,8 @@ func (s *socket) deliver(limit int) {
 		s.reset()
 		return
 	}
-	to.unread.Write(s.unacked.Next(min(limit, to.capacity-to.unread.Len())))
+	n, _ := to.unread.Write(s.unacked.Next(min(limit, to.capacity-to.unread.Len())))
+	to.arrived += n
 	if s.finSent && s.unacked.Len() == 0 {
 		to.finReceived = true
 	}
@@ -131,7 +133,10 @@ func (s *socket) ready(want selector.Events) bool { return s.events()&want != 0 
 
 func (s *socket) events() (ev selector.Events) {
 	if s.state == failed || s.state == fresh {
-		return selector.Readable | selector.Writable
+		return selector.Readable | selector.Writable | selector.Failed
+	}
+	if s.finSent && s.finReceived {
+		ev |= selector.Failed
 	}
 	if len(s.backlog) > 0 || s.unread.Len() > 0 || s.finReceived {
 		ev |= selector.Readable

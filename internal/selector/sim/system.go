@@ -196,6 +196,21 @@ func (k *Kernel) checkVector(call string, bufs [][]byte) {
 	}
 }
 
+// Readable implements [selector.System].
+func (k *Kernel) Readable(fd int) bool {
+	ready, _ := call(k, "Readable", fd, func(s *socket) (bool, syscall.Errno) { return s.ready(selector.Readable), 0 })
+	return ready
+}
+
+// TakeError implements [selector.System].
+func (k *Kernel) TakeError(fd int) error { return k.do("TakeError", fd, (*socket).takeError) }
+
+// StopLingering implements [selector.System]. No simulated Close waits.
+func (k *Kernel) StopLingering(fd int) (resets bool) {
+	resets, _ = call(k, "StopLingering", fd, func(s *socket) (bool, syscall.Errno) { return s.resetOnClose, 0 })
+	return resets
+}
+
 // Unacknowledged implements [selector.System].
 func (k *Kernel) Unacknowledged(fd int) (int, error) {
 	return call(k, "Unacknowledged", fd, func(s *socket) (int, syscall.Errno) {

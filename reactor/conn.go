@@ -90,6 +90,11 @@ func (c *Conn) PauseRead() { c.own("PauseRead").PauseRead() }
 // ResumeRead undoes PauseRead. What was held is offered without any new traffic.
 func (c *Conn) ResumeRead() { c.own("ResumeRead").ResumeRead() }
 
+// Unused returns, during OnClose, the input that arrived and was never used: what OnData
+// left, and what a pause held back when the connection broke. It is lent until OnClose
+// returns. Close discards such input, and at any other time Unused is nil.
+func (c *Conn) Unused() []byte { return c.own("Unused").Unused() }
+
 // SetTimeouts replaces the connection's timeouts, which count from now.
 func (c *Conn) SetTimeouts(t Timeouts) {
 	s := c.own("SetTimeouts")

@@ -3,6 +3,7 @@ package reactor_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"os"
@@ -13,11 +14,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
+	"github.com/ringloop/ringloop/internal/hook"
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/reactor/reactortest"
 	"github.com/ringloop/ringloop/tasks"
 )
 
@@ -121,18 +125,115 @@ func TestCloseToADeadPeerTimesOutWhileOthersAreServed(t *testing.T) {
 
 // C14
 func TestCloseGivesASilentPeerTenSeconds(t *testing.T) {
-	for name, size := range map[string]int{"queued": 1 << 20, "in the kernel": 10} {
+	sim, end, peer := simPair(t, conntest.Script{}, reactor.ConnConfig{})
+	peer.Stall()
+	_, _ = end.Conn.Write(make([]byte, 1<<20))
+	require.NoError(t, end.Conn.Close())
+	sim.Advance(10*time.Second - 1)
+	require.False(t, peer.Closed())
+	sim.Advance(500 * time.Millisecond)
+	require.ErrorIs(t, peer.Err(), os.ErrDeadlineExceeded)
+	peer.Resume()
+	require.False(t, peer.EOF(), "the stream was cut")
+}
+
+// C14, C17, C18
+func TestRunningOutOfTimeLeavesTheKernelToDeliverWhatItHas(t *testing.T) {
+	for name, c := range map[string]struct {
+		end  func(*reactortest.Sim, *reactor.Conn)
+		want error
+	}{
+		"Close":    {func(_ *reactortest.Sim, c *reactor.Conn) { _ = c.Close() }, nil},
+		"Idle":     {func(_ *reactortest.Sim, c *reactor.Conn) { c.SetTimeouts(reactor.Timeouts{Idle: time.Second}) }, os.ErrDeadlineExceeded},
+		"ReadIdle": {func(_ *reactortest.Sim, c *reactor.Conn) { c.SetTimeouts(reactor.Timeouts{ReadIdle: time.Second}) }, os.ErrDeadlineExceeded},
+		"Shutdown": {func(s *reactortest.Sim, _ *reactor.Conn) { s.Shutdown(time.Second) }, tasks.ErrShutdown},
+	} {
 		t.Run(name, func(t *testing.T) {
 			sim, end, peer := simPair(t, conntest.Script{}, reactor.ConnConfig{})
 			peer.Stall()
-			_, _ = end.Conn.Write(make([]byte, size))
-			require.NoError(t, end.Conn.Close())
-			sim.Advance(10*time.Second - 1)
-			require.False(t, peer.Closed())
-			sim.Advance(500 * time.Millisecond)
-			require.ErrorIs(t, peer.Err(), os.ErrDeadlineExceeded)
+			_, _ = end.Conn.Write([]byte("the tail"))
+			c.end(sim, end.Conn)
+			sim.Advance(time.Minute)
+			require.ErrorIs(t, peer.Err(), c.want)
+			peer.Resume()
+			peer.Expect("the tail")
+			require.True(t, peer.EOF())
 		})
 	}
+}
+
+// C14
+func TestReaderThatOutlastsCloseTimeoutGetsAllThatTheKernelHad(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		answer := conntest.Noise(0, 300<<10) // More than the peer's window, and less than both buffers.
+		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{CloseTimeout: 20 * time.Millisecond, Control: conntest.SocketBuffers(200 << 10)})
+		end.Write(answer)
+		require.NoError(t, end.Handle().Do(func(c *reactor.Conn) { c.Sent().OnComplete(func(struct{}, error) { _ = c.Close() }) }))
+		require.NoError(t, end.Err())
+		peer.ExpectBytes(answer)
+		peer.ExpectEOF()
+	})
+}
+
+// C13, C18
+func TestDefaultEndingLetsAHandlerFinishItsStream(t *testing.T) {
+	const piece, pieces = 100 << 10, 20
+	for name, begin := range map[string]func(*reactortest.Sim, *reactortest.Peer){
+		"EOF":      func(_ *reactortest.Sim, p *reactortest.Peer) { p.CloseWrite() },
+		"shutdown": func(s *reactortest.Sim, _ *reactortest.Peer) { s.Shutdown(time.Hour) },
+	} {
+		for _, reads := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, " ", reads), func(t *testing.T) {
+				left := pieces
+				pour := func(c *reactor.Conn) {
+					for ; left > 0 && c.Writable(); left-- {
+						_, _ = c.Write(make([]byte, piece))
+					}
+				}
+				sim, end, peer := simPair(t, conntest.Script{Drain: pour}, reactor.ConnConfig{WhenUnwritable: reactor.KeepReading})
+				peer.Stall()
+				pour(end.Conn)
+				if begin(sim, peer); !reads {
+					sim.Advance(15 * time.Second)
+					require.ErrorIs(t, peer.Err(), os.ErrDeadlineExceeded)
+				}
+				peer.Resume()
+				require.Equal(t, reads, len(peer.Received()) == piece*pieces)
+				require.Equal(t, reads, peer.EOF())
+			})
+		}
+	}
+}
+
+// C14
+func TestLingerNeverHoldsTheLoopAndZeroResets(t *testing.T) {
+	lingering := func(seconds int32) reactor.ConnConfig {
+		return reactor.ConnConfig{Control: func(network, addr string, c syscall.RawConn) error {
+			return errors.Join(conntest.SocketBuffers(200<<10)(network, addr, c), c.Control(func(fd uintptr) {
+				assert.NoError(t, syscall.SetsockoptLinger(int(fd), syscall.SOL_SOCKET, syscall.SO_LINGER, &syscall.Linger{Onoff: 1, Linger: seconds}))
+			}))
+		}}
+	}
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		for _, pair := range []func(conntest.Script, reactor.ConnConfig) (*conntest.End, *conntest.Peer){r.Pair, r.DialledPair} {
+			answer := conntest.Noise(0, 300<<10)
+			end, peer := pair(conntest.Script{}, lingering(3600))
+			end.Do(func(c *reactor.Conn) {
+				linger, err := unix.GetsockoptLinger(hook.Descriptor(c), unix.SOL_SOCKET, unix.SO_LINGER)
+				assert.NoError(t, err)
+				assert.Zero(t, linger.Onoff, "a signal could cut the wait short, and hide it")
+			})
+			end.Write(answer)
+			peer.CloseWrite()
+			require.NoError(t, end.Err())
+			peer.ExpectBytes(answer)
+			peer.ExpectEOF()
+
+			end, peer = pair(conntest.Script{}, lingering(0))
+			end.Close()
+			require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+		}
+	})
 }
 
 // C14, C17
@@ -152,7 +253,7 @@ func TestSlowReaderIsNeverTakenForADeadOne(t *testing.T) {
 				s.AfterFunc(time.Duration(i+1)*9*time.Second, func() { peer.Acknowledge(1) })
 			}
 			s.Until(peer.Released)
-			require.ErrorIs(t, end.Err(), os.ErrDeadlineExceeded)
+			require.ErrorIs(t, end.Err(), map[string]error{"WriteStall": os.ErrDeadlineExceeded}[name])
 			require.GreaterOrEqual(t, s.Elapsed(), 100*time.Second)
 			require.LessOrEqual(t, s.Elapsed(), 103*time.Second)
 		})

@@ -69,6 +69,7 @@ func TestConnUsedOffItsLoopPanicsAndNamesTheFix(t *testing.T) {
 			"Offload":        func() { reactor.Offload[int](c, nil, nil, nil) },
 			"CloseWrite":     func() { _ = c.CloseWrite() },
 			"Close":          func() { _ = c.Close() },
+			"Unused":         func() { c.Unused() },
 			"InputWithdrawn": func() { c.InputWithdrawn() },
 			"Mark":           func() { c.Mark() },
 			"SetMark":        func() { c.SetMark(1) },

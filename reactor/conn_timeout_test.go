@@ -144,3 +144,58 @@ func TestTimeoutsWorkOnRealSockets(t *testing.T) {
 		}
 	})
 }
+
+// C17
+func TestOutputThatTheKernelIsDeliveringIsNotIdleness(t *testing.T) {
+	s, h := looptest.NewSim(t, reactor.Config{}), conntest.Record(t, conntest.Script{})
+	peer := attachToSim(t, s, h, withTimeouts(reactor.Timeouts{Idle: 10 * time.Second}))
+	end := h.Next()
+	peer.Stall()
+	_, _ = end.Conn.Write(make([]byte, 1000))
+	for i := range 10 {
+		s.AfterFunc(time.Duration(i+1)*9*time.Second, func() { peer.Acknowledge(1) })
+	}
+	s.Until(peer.Released)
+	require.ErrorIs(t, end.Err(), os.ErrDeadlineExceeded)
+	require.GreaterOrEqual(t, s.Elapsed(), 100*time.Second)
+	require.LessOrEqual(t, s.Elapsed(), 103*time.Second)
+}
+
+// C17
+func TestTimeoutsStandStillWhileTheLoopIsStalled(t *testing.T) {
+	const limit, stall = 10 * time.Second, time.Hour
+	for name, timeouts := range map[string]reactor.Timeouts{"ReadIdle": {ReadIdle: limit}, "Idle": {Idle: limit}, "WriteStall": {WriteStall: limit}} {
+		t.Run(name, func(t *testing.T) {
+			s, h := looptest.NewSim(t, reactor.Config{}), conntest.Record(t, conntest.Script{})
+			peer := attachToSim(t, s, h, withTimeouts(timeouts))
+			end := h.Next()
+			peer.Stall()
+			_, _ = end.Conn.Write(make([]byte, 1<<20))
+			s.AfterFunc(limit/2, func() { s.Kernel.Advance(stall) })
+			s.Until(peer.Released)
+			require.ErrorIs(t, end.Err(), os.ErrDeadlineExceeded)
+			require.InDelta(t, (stall + limit).Seconds(), s.Elapsed().Seconds(), limit.Seconds()/4)
+		})
+	}
+}
+
+// C17
+func TestInputThatTheLoopHasYetToReadIsNotSilence(t *testing.T) {
+	for _, timeouts := range []reactor.Timeouts{{ReadIdle: time.Second}, {Idle: time.Second}} {
+		s, h := looptest.NewSim(t, reactor.Config{}), conntest.Record(t, conntest.Script{})
+		peer := attachToSim(t, s, h, withTimeouts(timeouts))
+		end := h.Next()
+		s.Kernel.SetCosts(sim.Costs{Select: time.Millisecond}) // So both timers are due in one turn.
+		s.AfterFunc(time.Second-1, func() { _, _ = peer.Write([]byte("in time")); s.Kernel.Advance(10 * time.Millisecond) })
+		s.Until(peer.Released)
+		require.Equal(t, "in time", string(end.Input()))
+		require.Greater(t, s.Elapsed(), 2*time.Second)
+	}
+}
+
+// C15, C17
+func TestTimeoutWithNothingToDeliverResetsThePeer(t *testing.T) {
+	sim, _, peer := simPair(t, conntest.Script{}, withTimeouts(reactor.Timeouts{Idle: time.Second}))
+	requireTimeoutIn(t, sim, peer, time.Second)
+	require.False(t, peer.EOF())
+}

@@ -56,6 +56,10 @@ type ConnConfig struct {
 	TLS *tls.Config
 	// HandshakeTimeout bounds a TLS handshake, that of StartTLS too. The default is 10 s.
 	HandshakeTimeout time.Duration
+	// HandshakeStall is how long a client may leave its handshake unanswered while others
+	// wait for its place. The default is 10 s; lower it if hostile clients are likelier
+	// than slow ones.
+	HandshakeStall time.Duration
 	// DialTimeout bounds a dial, from the lookup to the handshake. The default is 30 s.
 	DialTimeout time.Duration
 
@@ -105,6 +109,8 @@ func (c *ConnConfig) settings(h Handler, dialled bool) (*stream.Settings, error)
 		TLS:                 c.TLS,
 		Dialled:             dialled,
 		HandshakeTimeout:    cmp.Or(c.HandshakeTimeout, 10*time.Second),
+		HandshakeStall:      cmp.Or(c.HandshakeStall, 10*time.Second),
+		MayLinger:           c.Control != nil,
 	}
 	s.HighWater = cmp.Or(c.HighWater, min(64<<10, s.MaxOutput-s.MaxOutput/2))
 	s.LowWater = cmp.Or(c.LowWater, s.HighWater-s.HighWater/2)
@@ -114,7 +120,7 @@ func (c *ConnConfig) settings(h Handler, dialled bool) (*stream.Settings, error)
 		notNegative("MaxInput", c.MaxInput), notNegative("MaxOutput", c.MaxOutput),
 		notNegative("MaxOffloads", c.MaxOffloads), notNegative("CloseTimeout", c.CloseTimeout),
 		notNegative("HandshakeTimeout", c.HandshakeTimeout), notNegative("DialTimeout", c.DialTimeout),
-		c.Timeouts.check(),
+		notNegative("HandshakeStall", c.HandshakeStall), c.Timeouts.check(),
 	)
 	switch t := c.TLS; {
 	case err != nil:

@@ -12,7 +12,7 @@ import (
 // take effect in the order of its calls.
 //
 // A Handle is a small value that may be copied and compared. Once the connection
-// is closed, its methods return [net.ErrClosed], as do those of the zero Handle.
+// is closed, it refuses them with [net.ErrClosed], as the zero Handle does.
 type Handle struct {
 	conn    *Conn
 	mailbox *stream.Mailbox
@@ -40,6 +40,16 @@ func (h Handle) TrySend(p []byte) error {
 		return net.ErrClosed
 	}
 	return h.mailbox.TrySend(p)
+}
+
+// WaitSent waits until the kernel has all that Send had taken before the call, after
+// which it survives the process. It fails with the cause if that cannot happen, or with
+// ctx's error. On any I/O loop it must not wait, and returns [tasks.ErrDeadlock].
+func (h Handle) WaitSent(ctx context.Context) error {
+	if h.conn == nil {
+		return net.ErrClosed
+	}
+	return h.mailbox.WaitSent(ctx)
 }
 
 // Do runs fn on the connection's loop, as one of its callbacks, and does not wait

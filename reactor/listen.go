@@ -91,6 +91,7 @@ func (g *Group) Serve(from net.Listener, h Handler, cfg ListenConfig) (*Listener
 	if err != nil {
 		return nil, fmt.Errorf("ringloop: adopt %v: %w", from.Addr(), err)
 	}
+	ln.settings.MayLinger = true
 	ln.start([]int{fd}, from.Addr())
 	return ln, nil
 }

@@ -24,9 +24,13 @@ var acts = []choice[*session]{
 	}},
 	{"SendFile", 5, (*session).sendFile},
 	{"Sent", 4, (*session).awaitSent},
-	{"Need", 6, func(s *session) { s.need = s.w.size(); s.logf("needs %d", s.need); s.conn.Need(s.need) }},
+	{"Need", 6, func(s *session) {
+		s.need, s.heldBack = s.w.size(), true
+		s.logf("needs %d", s.need)
+		s.conn.Need(s.need)
+	}},
 	{"SetHandler", 2, func(s *session) { s.need, s.declined = 0, 0; s.conn.SetHandler(s) }},
-	{"PauseRead", 6, func(s *session) { s.paused = true; s.conn.PauseRead() }},
+	{"PauseRead", 6, func(s *session) { s.paused, s.heldBack = true, true; s.conn.PauseRead() }},
 	{"ResumeRead", 10, (*session).resume},
 	{"SetTimeouts", 2, (*session).setTimeouts},
 	{"AfterFunc", 4, (*session).afterFunc},
@@ -94,7 +98,7 @@ func (s *session) write(name string, p []byte, call func([]byte) error) {
 		s.check(before+len(p) > s.cfg.MaxOutput, "a write within MaxOutput is taken (C10)")
 		s.overflowed, s.mute, s.deaf = true, true, true
 	default:
-		s.mute, s.deaf = true, true // The connection is ending, and OnClose must justify that.
+		s.mute = true // The connection is ending or broken, and OnClose must justify that.
 	}
 }
 
@@ -136,7 +140,7 @@ func (s *session) awaitSent() {
 	s.flushes, s.w.futures = append(s.flushes, f), append(s.w.futures, f)
 	f.OnComplete(func(_ struct{}, err error) {
 		s.logf("sent: %v", err)
-		s.check(err == nil || s.peer.Released(), "Sent fails only when the connection ends (C5)")
+		s.check(err == nil || s.peer.Released() || s.broken(), "Sent fails only when the connection ends or breaks (C5)")
 		s.w.exclusively("a listener of Sent", s.improvise)
 	})
 }
@@ -188,6 +192,7 @@ func (s *session) offload() {
 		}
 	}
 	s.jobs++
+	s.heldBack = s.heldBack || s.jobs >= s.cfg.MaxOffloads
 	w.answersDue++
 	on := pick[tasks.Executor](w, w.loop, w.worker)
 	if w.concurrent && w.chance(0.3) {

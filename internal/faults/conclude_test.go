@@ -90,7 +90,11 @@ func (s *session) conclude() {
 	ended := errors.Is(s.peerSaw, io.EOF)
 	s.check(s.peerSaw != nil, "the peer learns of the end (C14, C15)")
 	s.check(!ended || s.direct.settled() && s.mail.settled(), "a stream that ends with FIN is whole (C10, C14)")
-	s.check(s.err != nil || ended || s.broken(), "an orderly close delivers everything (C5, C14)")
+	if s.leftToKernel && ended {
+		s.w.seen["the kernel finished a stream"] = true
+	}
+	abandoned := s.handshaking && s.direct.settled() && s.mail.settled() // C26
+	s.check(s.err != nil || ended || s.broken() || abandoned || s.leftToKernel && s.talkedOn, "an orderly close delivers everything (C5, C14)")
 	if ended && len(s.direct.pieces) > 0 {
 		s.w.seen[map[bool]string{false: "whole stream delivered", true: "whole stream delivered over TLS"}[s.secure != nil]] = true
 	}

@@ -65,7 +65,8 @@ var landmarks = []string{
 	"closed: input full", "closed: output full", "closed: unsettled", "closed: shutdown timeout",
 	"OnEOF", "OnDrain", "OnShutdown", "dial succeeded", "dial failed", "rebuild succeeded", "rebuild failed",
 	"out of descriptors", "late answer", "loop died", "whole stream delivered", "pushed back on a paused peer",
-	"whole stream delivered over TLS", "StartTLS succeeded", "sender had to wait",
+	"whole stream delivered over TLS", "StartTLS succeeded", "sender had to wait", "input left after a reset",
+	"the kernel finished a stream",
 }
 
 func TestSeedReplaysItsSchedule(t *testing.T) {

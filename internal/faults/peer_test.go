@@ -26,6 +26,7 @@ func (s *session) peerWrites() {
 		s.logf("peer writes %d", n)
 		s.writes = append(s.writes, peerWrite{s.sent, s.w.Now()})
 		s.sent += n
+		s.talkedOn = true
 	}
 }
 
@@ -97,6 +98,7 @@ func (s *session) peerHalfCloses() {
 	s.logf("peer half-closes, close_notify: %t", notify)
 	if notify {
 		_ = s.secure.conn.CloseWrite()
+		s.talkedOn = true
 	} else if !s.peerEnded {
 		s.truncated = s.secure != nil || s.cfg.TLS != nil
 	}

@@ -135,6 +135,7 @@ func (s *session) held() int {
 func (s *session) checkOutputProgress() {
 	s.check(!s.aborted && !s.panicked && !s.overflowed, "an abort is followed by OnClose (C15)")
 	s.check(!s.w.stopping || s.toldShutdown || s.closeAsked, "each connection gets OnShutdown (C18)")
+	s.check(!s.dead() || s.conn != nil && s.used < s.sent && s.paused, "a dead peer is noticed, unless whole input waits (C29)")
 	if s.stalled || s.broken() {
 		return
 	}
@@ -180,6 +181,7 @@ func (w *world) checkTimeouts() {
 			s.check(!s.handshaking || !s.onLoop(), "a handshake ends by its timeout (C25)")
 			if t := s.timeouts; s.conn != nil && !s.closed {
 				s.check(!s.closeAsked, "a close ends by its timeout (C14)")
+				s.check(!s.dead(), "a broken connection ends by its timeout (C28)")
 				s.check(t.WriteStall == 0 || s.conn.Queued() == 0, "a stalled write times out (C17)")
 				s.check(s.paused || t.Idle == 0 && (t.ReadIdle == 0 || s.toldEOF), "a silent connection times out (C17)")
 			}

@@ -35,6 +35,7 @@ type session struct {
 	writes              []peerWrite
 	stalled             bool
 	peerEnded, peerGone bool
+	peerClosed          bool  // It is gone, with a FIN if it had read everything.
 	peerSentFIN         bool  // Under TLS, close_notify ends the stream without it.
 	peerSaw             error // How the output ended.
 
@@ -50,6 +51,7 @@ type session struct {
 	declined      int // The end of the input that OnData last used none of.
 	need          int
 	paused        bool
+	heldBack      bool // By a pause or a Need, at some time.
 
 	// Output.
 	direct, mail ledger
@@ -79,6 +81,8 @@ type session struct {
 	closeAsked            bool // An orderly close is under way.
 	aborted, panicked     bool
 	overflowed, cutShort  bool
+	leftToKernel          bool // The descriptor was closed with output unacknowledged.
+	talkedOn              bool // The peer's input met a closed socket, which resets it.
 	closed                bool
 	err                   error
 }
@@ -117,6 +121,9 @@ func (s *session) check(ok bool, rule string) {
 
 // broken reports whether the network or the peer has given the kernel cause for errors.
 func (s *session) broken() bool { return s.peerGone || s.peer.Severed() }
+
+// dead reports whether the loop's socket failed before both of its streams had ended.
+func (s *session) dead() bool { return s.peer.Failed() && (!s.mute || !s.peerSentFIN) }
 
 // callback runs fn as one of the connection's callbacks, and then does as it likes.
 func (s *session) callback(name string, fn func()) {
@@ -165,7 +172,7 @@ func (s *session) checkInput(in []byte) {
 	s.check(!s.handshaking, "input stops for a handshake (C26)")
 	s.check(!s.paused, "input stops at PauseRead (C11)")
 	s.check(s.jobs < s.cfg.MaxOffloads, "input stops at MaxOffloads (C23)")
-	s.check(s.cfg.WhenUnwritable == reactor.KeepReading || s.mute || s.conn.Writable(), "input stops while unwritable (C9)")
+	s.check(s.cfg.WhenUnwritable == reactor.KeepReading || s.mute || s.broken() || s.conn.Writable(), "input stops while unwritable (C9)")
 	end := s.used + len(in)
 	s.check(end >= s.offered && end <= s.sent && bytes.Equal(in, s.input[s.used:end]), "the input is the peer's unused bytes (C2)")
 	s.offered = end
@@ -197,8 +204,7 @@ func (s *session) OnData(_ *reactor.Conn, in []byte) (used int) {
 func (s *session) OnEOF(c *reactor.Conn, rest []byte) {
 	s.event("OnEOF", func() {
 		s.checkInput(rest)
-		// When a send takes a reset's error, Linux lets the receive find an end.
-		s.check(s.peerEnded && s.offered == s.sent && !s.truncated || s.broken() && s.secure == nil, "OnEOF follows all of the peer's data (C13)")
+		s.check((s.peerEnded || s.peerClosed) && s.offered == s.sent && !s.truncated, "OnEOF follows all of the peer's data, and no reset (C13, C28)")
 		s.toldEOF, s.closeAsked = true, s.closeAsked || s.mute
 		if s.w.chance(0.6) {
 			s.logf("finishes")
@@ -230,6 +236,7 @@ func (s *session) OnShutdown(c *reactor.Conn) {
 func (s *session) OnClose(c *reactor.Conn, err error) {
 	s.event("OnClose", func() {
 		s.logf("closed: %v", err)
+		s.checkLastInput(err)
 		s.closed, s.err, s.deaf, s.mute = true, err, true, true
 		if s.listener != nil {
 			s.listener.open--
@@ -240,6 +247,23 @@ func (s *session) OnClose(c *reactor.Conn, err error) {
 		s.check(s.peer.Released(), "OnClose follows the descriptor's close (C1)")
 		s.check(c.Context().Err() != nil, "the context ends with the connection (C23)")
 	})
+}
+
+// checkLastInput checks that the network's failure has cost the handler nothing that arrived.
+func (s *session) checkLastInput(err error) {
+	gaveUp := s.deaf || s.closeAsked || s.timeoutWasDue || s.sent-s.used > s.cfg.MaxInput || s.w.troubled || s.w.stopping || s.w.died
+	if !isReset(err) || s.toldEOF || s.handshaking || gaveUp {
+		return
+	}
+	unused := s.conn.Unused()
+	end := s.used + len(unused)
+	s.check(bytes.Equal(unused, s.input[s.used:end]), "Unused is the input that was not used (C28)")
+	s.check(s.peer.Untaken() == 0, "a broken socket is read to its end (C28)")
+	s.check(s.secure != nil || end == s.peer.Delivered(), "all that arrived is offered, or left for Unused (C28)")
+	s.check(s.heldBack || end == s.offered, "only a pause keeps input from OnData (C28)")
+	if len(unused) > 0 {
+		s.w.seen["input left after a reset"] = true
+	}
 }
 
 // explain names the kind of ending, and tells whether the schedule gave cause for it.

@@ -18,7 +18,9 @@ type spy struct {
 
 // PeerAddress marks the moment when the loop takes up an accepted connection.
 func (k spy) PeerAddress(fd int) (selector.Address, error) {
-	k.w.byPeer[*k.PeerOf(fd)].takeUp()
+	if s := k.w.byPeer[*k.PeerOf(fd)]; !s.takenUp {
+		s.takeUp()
+	}
 	return k.Kernel.PeerAddress(fd)
 }
 
@@ -36,10 +38,31 @@ func (k spy) LocalAddress(fd int) (selector.Address, error) {
 
 // ResetOnClose marks the moment of an abort, which OnClose may trail.
 func (k spy) ResetOnClose(fd int) error {
-	if s := k.w.byPeer[*k.PeerOf(fd)]; s != nil {
+	k.noteTimeout(fd)
+	return k.Kernel.ResetOnClose(fd)
+}
+
+// Unacknowledged does the same for a timeout that resets nobody.
+func (k spy) Unacknowledged(fd int) (int, error) {
+	k.noteTimeout(fd)
+	return k.Kernel.Unacknowledged(fd)
+}
+
+func (k spy) noteTimeout(fd int) {
+	if peer := k.PeerOf(fd); peer != nil && k.w.byPeer[*peer] != nil {
+		s := k.w.byPeer[*peer]
 		s.timeoutWasDue = s.mayTimeOut()
 	}
-	return k.Kernel.ResetOnClose(fd)
+}
+
+// Close notes what the kernel is left to do alone.
+func (k spy) Close(fd int) error {
+	if peer := k.PeerOf(fd); peer != nil && k.w.byPeer[*peer] != nil {
+		s := k.w.byPeer[*peer]
+		unsent, _ := k.Kernel.Unacknowledged(fd)
+		s.leftToKernel, s.talkedOn = unsent > 0, peer.Untaken()+peer.Unacknowledged() > 0
+	}
+	return k.Kernel.Close(fd)
 }
 
 func (k spy) Now() time.Duration {

@@ -37,7 +37,8 @@ var steps = []choice[*world]{
 	{"peer stalls or resumes", 6, onPeer((*session).peerToggles)},
 	{"peer acknowledges", 4, onPeer(func(s *session) { s.peer.Acknowledge(s.w.size()) })},
 	{"peer half-closes", 6, onPeer((*session).peerHalfCloses)},
-	{"peer closes", 2, onPeer(func(s *session) { s.peerLeaves("closes", s.peer.Close) })},
+	{"peer closes", 2, onPeer(func(s *session) { s.peerClosed = true; s.peerLeaves("closes", s.peer.Close) })},
+	{"peer answers and resets", 2, onPeer(func(s *session) { s.peerWrites(); s.peerLeaves("resets", s.peer.Reset) })},
 	{"peer resets", 2, onPeer(func(s *session) { s.peerLeaves("resets", s.peer.Reset) })},
 
 	{"goroutine sends", 6, onSession((*session).sendFromGoroutine)},

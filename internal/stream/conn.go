@@ -98,13 +98,22 @@ const (
 	overloaded  // By offloaded work (C23).
 	handshaking // By TLS.
 
+	endInDoubt  // The input has ended, but a send may have taken the error that ended it.
 	peerEnded   // No more input will come.
 	toldEOF     // And the handler knows.
 	finishing   // Close once the offloaded work is answered.
+	streaming   // And once the handler writes no more in OnDrain.
 	writeClosed // Send what is queued, then FIN.
 	sentFIN
-	closing // Close or Abort was called.
+	closing       // Close or Abort was called.
+	resetsOnClose // The user's SO_LINGER says so.
 	released
+
+	watching // The poll in flight is for a failure, and not for room.
+	hungUp   // No more input can reach the socket.
+	expiring // The peer is gone, and a timer will end the connection.
+	broken   // No more output can leave. What has arrived is still to be delivered.
+	inputCut // It broke before the peer had finished, so there is no EOF.
 
 	drainOwed     = unwritable | refused
 	undeliverable = paused | backlogged | overloaded | handshaking | finishing | closing
@@ -124,6 +133,9 @@ func (c *Conn) Start(shared *Shared, fd int, kind selector.Kind, settings *Setti
 		return
 	}
 	shared.connections++
+	if settings.MayLinger && shared.table.System.StopLingering(fd) {
+		c.state |= resetsOnClose
+	}
 	defer c.contain()
 	if settings.TLS != nil {
 		c.beginTLS(settings.TLS, nil)
@@ -171,11 +183,17 @@ func (c *Conn) flush() {
 	c.transmit()
 	if c.is(writeClosed) {
 		c.windDown()
+	} else if c.midStream() {
+		c.watched()
 	}
 	if c.wantsInput() {
 		c.entry.Receive()
 	} else {
 		c.entry.Cancel(selector.Receive)
+		c.watchPeer()
+	}
+	if c.is(watching) && c.nextFile() != nil { // A file needs the poll to wait for room.
+		c.entry.Cancel(selector.Poll)
 	}
 	if c.extras != nil && c.watchdog != nil {
 		c.watchdog.stir()
@@ -221,6 +239,13 @@ func (c *Conn) Context() context.Context {
 	return c.ctx
 }
 
+func (c *Conn) cancelContext() {
+	if c.cancel != nil {
+		c.cancel(c.cause())
+		c.shared.core.Woke()
+	}
+}
+
 // endpoint is the face that a Conn shows to the registry.
 type endpoint Conn
 
@@ -233,14 +258,12 @@ func (e *endpoint) Complete(result *selector.Completion) {
 		c.state |= flushing
 		c.received(result.Data)
 		c.flush()
-	case result.Errno != 0:
-		c.interrupted(result)
 	case result.Op == selector.Send:
-		c.transmitted(result.N)
+		c.sendEnded(result)
 	case result.Op == selector.Receive:
-		c.receivedEOF()
-	default: // There is room for more of a file.
-		c.touch()
+		c.receiveEnded(result.Errno)
+	default:
+		c.pollEnded(result.Errno)
 	}
 }
 
@@ -259,6 +282,6 @@ func (e *endpoint) Shutdown() {
 	}
 }
 
-func (e *endpoint) Abort(cause error) { (*Conn)(e).Abort(cause) }
+func (e *endpoint) Abort(cause error) { (*Conn)(e).giveUp(cause) }
 
 func (e *endpoint) Released(settled bool) { (*Conn)(e).release(settled) }

@@ -11,6 +11,7 @@ func (c *Conn) CloseWrite() error {
 		return c.refusal()
 	}
 	c.stop(writeClosed)
+	c.sayGoodbye()
 	return nil
 }
 
@@ -20,23 +21,29 @@ func (c *Conn) Close() error {
 		return net.ErrClosed
 	}
 	c.stop(writeClosed | closing)
+	c.sayGoodbye()
 	return nil
 }
 
-// CloseWithError is Finish, for a caller that wants to know if it came too late.
+// CloseWithError stops reading, and closes once the offloaded work is answered. OnClose
+// gets the first err that is not nil, unless something worse happens.
 func (c *Conn) CloseWithError(err error) error {
+	c.state &^= streaming
+	return c.finish(err)
+}
+
+// Finish is CloseWithError that also lets a handler go on writing in OnDrain. Closing
+// between two of its pieces would pass a part off as the whole.
+func (c *Conn) Finish(err error) {
+	if !c.is(finishing) {
+		c.state |= streaming
+	}
+	_ = c.finish(err)
+}
+
+func (c *Conn) finish(err error) error {
 	if c.is(closing) {
 		return net.ErrClosed
-	}
-	c.Finish(err)
-	return nil
-}
-
-// Finish stops reading, and closes once the offloaded work is answered. OnClose
-// gets the first err that is not nil, unless something worse happens.
-func (c *Conn) Finish(err error) {
-	if c.is(closing) {
-		return
 	}
 	if err != nil && c.extended().err == nil {
 		c.err = err
@@ -44,20 +51,38 @@ func (c *Conn) Finish(err error) {
 	c.state |= finishing
 	c.closeIfFinished()
 	c.touch()
+	return nil
 }
 
 func (c *Conn) closeIfFinished() {
 	bothEnded := c.is(writeClosed) && c.is(toldEOF)
-	if bothEnded || c.is(finishing) && (c.extras == nil || c.jobs.outstanding == 0) {
+	if bothEnded || c.is(finishing) && !c.midStream() && (c.extras == nil || c.jobs.outstanding == 0) {
 		_ = c.Close()
 	}
 }
 
+// midStream reports whether Finish waits for an OnDrain.
+func (c *Conn) midStream() bool { return c.is(streaming) && c.is(drainOwed) && !c.is(writeClosed) }
+
 // Abort drops the output and resets the peer (C15).
 func (c *Conn) Abort(err error) {
-	if !c.entry.Closed() && !c.is(released) {
-		_ = c.shared.table.System.ResetOnClose(c.entry.FD())
-		c.fail(cmp.Or(err, ErrAborted))
+	if c.entry.Closed() || c.is(released) {
+		return
+	}
+	if c.is(broken) {
+		err = c.err
+	}
+	_ = c.shared.table.System.ResetOnClose(c.entry.FD())
+	c.fail(cmp.Or(err, ErrAborted))
+}
+
+// giveUp is Abort for a connection that has run out of time. If its stream is finished
+// and all in the kernel, that goes on delivering it, as after any close(2).
+func (c *Conn) giveUp(err error) {
+	if c.is(broken) || !c.is(writeClosed) || c.Queued() > 0 {
+		c.Abort(err)
+	} else {
+		c.fail(err)
 	}
 }
 
@@ -89,18 +114,25 @@ func (c *Conn) windDown() {
 	if c.entry.Closed() {
 		return
 	}
+	if c.is(broken) {
+		c.concludeBroken()
+		return
+	}
+	if c.is(closing) && c.is(handshaking) {
+		c.secure.abandon()
+	}
 	if c.is(closing) && !c.is(handshaking) {
 		c.in.Release(&c.shared.pool)
 	}
 	switch {
 	case !c.allSent():
-	case c.is(closing) && c.is(peerEnded):
+	case c.is(closing) && c.is(peerEnded|resetsOnClose):
 		c.entry.Close() // Sends FIN, if that is still to do.
 		return
 	case !c.is(sentFIN):
 		c.state |= sentFIN
 		if err := c.shared.table.System.CloseWrite(c.entry.FD()); err != nil {
-			c.fail(err)
+			c.socketFailed(err)
 			return
 		}
 	}
@@ -126,7 +158,7 @@ func (c *Conn) release(settled bool) {
 	c.state |= released
 	c.shared.connections--
 	c.shared.queued -= c.queued()
-	c.in.Release(&c.shared.pool)
+	defer c.in.Release(&c.shared.pool) // OnClose may ask for it.
 	c.out.Release(&c.shared.pool, settled)
 	if c.secure != nil {
 		c.releaseTLS(settled)
@@ -138,10 +170,7 @@ func (c *Conn) release(settled bool) {
 		for len(c.files) > 0 {
 			c.dropFile()
 		}
-		if c.cancel != nil {
-			c.cancel(c.cause())
-			c.shared.core.Woke()
-		}
+		c.cancelContext()
 	}
 
 	defer c.contain()

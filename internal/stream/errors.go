@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"syscall"
 )
 
 // Package reactor exports and documents these.
@@ -18,5 +20,6 @@ var (
 
 var (
 	errWriteClosed = fmt.Errorf("ringloop: write after CloseWrite: %w", net.ErrClosed)
+	errBrokenPipe  = os.NewSyscallError("write", syscall.EPIPE)
 	errTruncated   = fmt.Errorf("ringloop: TLS stream cut without close_notify: %w", io.ErrUnexpectedEOF)
 )

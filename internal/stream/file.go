@@ -70,6 +70,8 @@ func (c *Conn) transmitFile(file *region) {
 	n, err := c.shared.table.System.SendFile(c.entry.FD(), file.fd, file.offset, int(min(file.left, share)))
 	if errors.Is(err, syscall.EAGAIN) {
 		c.entry.Poll(selector.Writable)
+	} else if err != nil {
+		c.socketFailed(err)
 	} else if c.advanceFile(file, n, err) {
 		c.shared.bytesWritten += uint64(n)
 		c.progressed(n)

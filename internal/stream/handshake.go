@@ -16,17 +16,16 @@ import (
 const (
 	// maxHandshakes bounds the goroutines of a venue. The rest wait their turn.
 	maxHandshakes = 1024
-	// patience is how long a client may keep its place from one that is waiting,
-	// without answering what it was sent.
-	patience = time.Second
+	// reviewEvery is how often a full venue looks for clients that have stalled.
+	reviewEvery = 250 * time.Millisecond
 )
 
 // handshakes are those of one loop. The roles are kept apart, or a loop that dials
 // itself could fill every place with clients that wait for a server.
 type handshakes struct{ accepted, dialled venue }
 
-// venue has lists of *secure, oldest first. Each is a connection, and leaves by its
-// HandshakeTimeout at the latest.
+// venue has lists of *secure, oldest first. Each is a connection. One that is running
+// leaves by its HandshakeTimeout at the latest, which stands still for one that waits.
 type venue struct {
 	running, waiting list.List
 	review           *timer.Timer
@@ -40,7 +39,7 @@ func (s *secure) venue() *venue {
 }
 
 func (v *venue) admit(s *secure) {
-	s.place = v.waiting.PushBack(s)
+	s.place, s.since = v.waiting.PushBack(s), s.c.shared.attentiveNow()
 	v.fill()
 }
 
@@ -48,15 +47,18 @@ func (v *venue) admit(s *secure) {
 func (v *venue) fill() {
 	for v.waiting.Len() > 0 {
 		s := v.waiting.Front().Value.(*secure)
-		core := s.c.shared.core
+		shared := s.c.shared
 		if v.running.Len() >= maxHandshakes {
 			if v.review == nil && !s.c.settings.Dialled { // A slow server is the user's own choice.
-				v.review = core.AfterFunc(patience/4, func() { v.evictStalled(core.Now()) })
+				v.review = shared.core.AfterFunc(reviewEvery, func() { v.evictStalled(shared.attentiveNow()) })
 			}
 			return
 		}
 		v.waiting.Remove(s.place)
-		s.place, s.since = v.running.PushBack(s), core.Now()
+		now := shared.attentiveNow()
+		s.due = after(now, max(s.due-s.since, 1))
+		s.deadline.Reset(s.due - now)
+		s.place, s.since = v.running.PushBack(s), now
 		s.start()
 	}
 }
@@ -66,12 +68,12 @@ func (v *venue) evictStalled(now time.Duration) {
 	v.review = nil
 	wanted := v.waiting.Len()
 	for e := v.running.Front(); e != nil; e = e.Next() {
-		if e.Value.(*secure).c.is(released) { // Its place is free once its goroutine has noticed.
+		if !e.Value.(*secure).wanted() { // Its place is free once its goroutine has noticed.
 			wanted--
 		}
 	}
 	for e := v.running.Front(); e != nil && wanted > 0; e = e.Next() {
-		if s := e.Value.(*secure); now-s.since >= patience && s.session.Waiting() {
+		if s := e.Value.(*secure); now-s.since >= s.c.settings.HandshakeStall && s.session.Waiting() && !s.c.inputWaits() {
 			s.c.Abort(fmt.Errorf("%w: peer stalled while others waited: %w", ErrHandshake, os.ErrDeadlineExceeded))
 			wanted--
 		}
@@ -79,7 +81,24 @@ func (v *venue) evictStalled(now time.Duration) {
 	v.fill()
 }
 
-// withdraw ends the handshake of a released connection. One that has a goroutine
+// wanted reports whether the connection still has a use for the handshake.
+func (s *secure) wanted() bool { return !s.c.entry.Closed() && s.c.secure == s }
+
+// abandon takes a closing connection back to clear if no output waits for its handshake,
+// which a silent peer could otherwise keep open until the timeout (C26).
+func (s *secure) abandon() {
+	c := s.c
+	if c.sent+int64(c.Queued()) > s.from || s.wire.Len() > 0 {
+		return
+	}
+	s.deadline.Stop()
+	s.withdraw()
+	if c.secure, c.state = nil, c.state&^handshaking; s.cut {
+		c.state |= peerEnded
+	}
+}
+
+// withdraw ends a handshake that is no longer wanted. One that has a goroutine
 // keeps its place until that returns.
 func (s *secure) withdraw() {
 	if s.stop != nil {
@@ -111,15 +130,31 @@ func (s *secure) start() {
 // Stirred implements [tlsio.Owner].
 func (s *secure) Stirred() {
 	s.c.shared.core.Post(func() {
-		if !s.c.entry.Closed() && s.session.Collect() {
-			s.since = s.c.shared.core.Now()
+		if s.wanted() && s.session.Collect() {
+			s.since = s.c.shared.attentiveNow()
 		}
 		s.c.touch()
 	})
 }
 
-func (s *secure) timedOut() {
-	s.c.Abort(fmt.Errorf("%w: not done after %v: %w", ErrHandshake, s.c.settings.HandshakeTimeout, os.ErrDeadlineExceeded))
+func (s *secure) checkDeadline() {
+	c := s.c
+	switch left := s.due - c.shared.attentiveNow(); {
+	case s.place != nil && s.stop == nil: // It waits for a place, and fill will set the timer.
+	case left > 0:
+		s.deadline.Reset(left)
+	default:
+		c.Abort(fmt.Errorf("%w: not done after %v: %w", ErrHandshake, c.settings.HandshakeTimeout, os.ErrDeadlineExceeded))
+	}
+}
+
+func (s *secure) failHandshake(err error) {
+	c := s.c
+	if c.is(broken) && errors.Is(err, io.ErrUnexpectedEOF) {
+		err = c.err
+	}
+	s.sendAlert()
+	c.fail(fmt.Errorf("%w: %w", ErrHandshake, err))
 }
 
 func (s *secure) finish(err error) {
@@ -129,14 +164,11 @@ func (s *secure) finish(err error) {
 	h.deadline.Stop()
 	s.venue().running.Remove(h.place)
 	s.venue().fill()
-	if c.entry.Closed() {
+	if !s.wanted() {
 		return
 	}
 	if s.session.Collect(); err != nil {
-		if s.lost != nil && errors.Is(err, io.ErrUnexpectedEOF) {
-			err = s.lost
-		}
-		s.fail(fmt.Errorf("%w: %w", ErrHandshake, err))
+		s.failHandshake(err)
 		return
 	}
 	s.session.Establish()

@@ -1,6 +1,12 @@
 package stream
 
-import "fmt"
+import (
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
 
 // holdLimit is how much a paused connection takes in before it leaves the rest
 // to TCP (C11). Cancelling the receive at every pause would cost more.
@@ -76,7 +82,23 @@ func (c *Conn) limitInput() {
 	}
 }
 
-func (c *Conn) receivedEOF() {
+func (c *Conn) receiveEnded(errno syscall.Errno) {
+	switch {
+	case errno == syscall.ECANCELED:
+		c.touch()
+	case errno != 0:
+		c.socketFailed(os.NewSyscallError("read", errno))
+		c.endInput()
+	case c.entry.InFlight(selector.Send): // Its result will tell a FIN from a reset.
+		c.state |= endInDoubt
+		c.entry.Cancel(selector.Send)
+	default:
+		c.endInput()
+	}
+}
+
+func (c *Conn) endInput() {
+	c.state &^= endInDoubt
 	if c.secure != nil {
 		c.secure.cut = true
 	} else {
@@ -86,7 +108,7 @@ func (c *Conn) receivedEOF() {
 }
 
 func (c *Conn) deliverEOF() {
-	if !c.is(peerEnded) || c.is(toldEOF|fresh|undeliverable) {
+	if !c.is(peerEnded) || c.is(toldEOF|inputCut|fresh|undeliverable) {
 		return
 	}
 	if c.secure != nil && !c.secure.notified {
@@ -100,16 +122,31 @@ func (c *Conn) deliverEOF() {
 
 func (c *Conn) wantsInput() bool {
 	switch {
-	case c.is(peerEnded):
+	case c.is(peerEnded | endInDoubt):
 		return false
 	case c.secure != nil && c.secure.cut:
 		return false
+	case c.is(broken) && c.is(hungUp): // The socket's buffer bounds what is left.
+		return true
 	case c.is(handshaking):
 		return c.secure.session.Unread() < holdLimit
 	case c.is(closing | finishing): // Unread input would turn the close into a reset.
 		return true
 	}
 	return !c.is(undeliverable|fresh) || c.in.Len() < holdLimit
+}
+
+// inputWaits reports whether the socket has input that a busy loop has yet to come to.
+func (c *Conn) inputWaits() bool {
+	return !c.entry.Closed() && c.wantsInput() && c.shared.table.System.Readable(c.entry.FD())
+}
+
+// Unused returns the input that a released connection was left with.
+func (c *Conn) Unused() []byte {
+	if !c.is(released) || c.is(handshaking) {
+		return nil
+	}
+	return c.in.Bytes()
 }
 
 // Need holds input back until n bytes are there.

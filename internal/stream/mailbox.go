@@ -29,6 +29,7 @@ type Mailbox struct {
 	room      chan struct{} // Closed when waiting senders should look again.
 	sendError error         // Why Send is refused from now on.
 	closed    bool
+	receipts  receipts
 }
 
 // mail is the bytes of the sends that share a post.
@@ -117,6 +118,7 @@ func (m *Mailbox) offer(p []byte, last bool) (room <-chan struct{}, err error) {
 	}
 	m.mail.bytes = append(m.mail.bytes, p...)
 	m.onWay += len(p)
+	m.receipts.accepted += int64(len(p))
 	return nil, nil
 }
 
@@ -196,8 +198,9 @@ func (m *mail) deliver() {
 
 // write goes ahead even after Close: these bytes were accepted before it.
 func (m *Mailbox) write(p []byte) {
-	if !m.c.entry.Closed() {
-		_ = m.c.write(p) // A failure ends the connection, and OnClose tells of it.
+	if !m.c.entry.Closed() && m.c.write(p) == nil { // A failure ends the connection, and OnClose tells of it.
+		m.receipts.written += int64(len(p))
+		m.receipts.end = m.c.written
 	}
 	m.update(len(p))
 }
@@ -216,6 +219,7 @@ func (m *Mailbox) update(arrived int) {
 	defer m.mu.Unlock()
 	m.onWay -= arrived
 	m.onLoop, m.full = m.c.queued(), m.c.is(unwritable)
+	m.noteSent()
 	if m.refused {
 		m.refused = false
 		m.c.state |= refused

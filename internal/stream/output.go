@@ -58,7 +58,10 @@ func (c *Conn) WriteShared(p []byte) error {
 }
 
 func (c *Conn) refusal() error {
-	if c.is(closing) {
+	switch {
+	case c.is(broken) && !c.is(closing):
+		return fmt.Errorf("%w: %w", net.ErrClosed, c.err)
+	case c.is(closing):
 		return net.ErrClosed
 	}
 	return errWriteClosed
@@ -85,8 +88,8 @@ func (s *Settings) outputFull() error {
 // canWriteDirectly reports whether only a little plain output is ahead, which
 // can go in the same call: typically the header of a large message.
 func (c *Conn) canWriteDirectly() bool {
-	return c.direct < share && c.secure == nil && c.out.Len() < little && !c.is(unwritable) &&
-		!c.entry.InFlight(selector.Send|selector.Poll) && (c.extras == nil || len(c.files) == 0)
+	return c.direct < share && c.secure == nil && c.out.Len() < little && !c.is(unwritable|broken) &&
+		!c.entry.InFlight(selector.Send) && (c.extras == nil || len(c.files) == 0)
 }
 
 // writeDirectly spares a copy of as much of p as the socket takes now.
@@ -99,7 +102,7 @@ func (c *Conn) writeDirectly(p []byte) (int, error) {
 		c.direct = share
 		return 0, nil
 	} else if err != nil {
-		c.Abort(err)
+		c.socketFailed(err)
 		return 0, err
 	}
 	c.direct += int32(n)
@@ -118,7 +121,7 @@ func (c *Conn) enqueued(n int64) {
 	c.shared.queued += int(n)
 	if c.queued() > c.settings.HighWater || c.queuedFiles() > filesHighWater {
 		c.state |= unwritable
-		if c.settings.PauseWhenUnwritable {
+		if c.settings.PauseWhenUnwritable && !c.is(broken) {
 			c.state |= backlogged
 		}
 	}
@@ -146,7 +149,8 @@ func (c *Conn) Writable() bool { return !c.is(unwritable | writeClosed) }
 
 // transmit starts the next send. With one in flight, bytes cannot be reordered.
 func (c *Conn) transmit() {
-	if c.entry.InFlight(selector.Send|selector.Poll) || c.entry.Closed() {
+	awaitsRoom := c.entry.InFlight(selector.Poll) && !c.is(watching)
+	if awaitsRoom || c.entry.InFlight(selector.Send) || c.is(broken) || c.entry.Closed() {
 		return
 	}
 	limit := int64(share)
@@ -173,6 +177,21 @@ func (c *Conn) send(bufs [][]byte) {
 		for i := range bufs { // The scratch must not keep shared bytes alive.
 			bufs[i] = nil
 		}
+	}
+}
+
+func (c *Conn) sendEnded(result *selector.Completion) {
+	switch result.Errno {
+	case 0:
+		c.transmitted(result.N)
+	case syscall.ECANCELED:
+		c.touch()
+	default:
+		c.socketFailed(os.NewSyscallError("write", result.Errno))
+		c.touch()
+	}
+	if c.is(endInDoubt) {
+		c.endInput()
 	}
 }
 
@@ -218,22 +237,5 @@ func (c *Conn) deliverDrain() {
 	}
 	if !c.is(writeClosed) {
 		c.events.Drained()
-	}
-}
-
-// interrupted handles an operation that ended with an errno. Not every one means
-// that the peer is gone, and one that is left must not see an orderly end.
-func (c *Conn) interrupted(result *selector.Completion) {
-	switch {
-	case result.Errno == syscall.ECANCELED:
-		c.touch()
-	case result.Op != selector.Receive:
-		c.Abort(os.NewSyscallError("write", result.Errno))
-	case c.is(handshaking) && c.secure.stop != nil:
-		// The handshake may have yet to read its last flight, and data behind that.
-		c.secure.lost = os.NewSyscallError("read", result.Errno)
-		c.receivedEOF()
-	default:
-		c.Abort(os.NewSyscallError("read", result.Errno))
 	}
 }

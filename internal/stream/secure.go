@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"container/list"
 	"context"
 	"crypto/tls"
@@ -36,8 +35,6 @@ type secure struct {
 	notified    bool // The peer has sent close_notify.
 	saidGoodbye bool // So have we.
 
-	lost error // Why the socket ended during the handshake, unless by a FIN.
-
 	*handshake // Nil once it is over.
 }
 
@@ -45,6 +42,7 @@ type secure struct {
 type handshake struct {
 	then     func() // From StartTLS.
 	deadline *timer.Timer
+	due      time.Duration      // On the attentive clock, as since is.
 	place    *list.Element      // Among the loop's handshakes, once it can start.
 	since    time.Duration      // When it started, or last sent its peer something to answer.
 	stop     context.CancelFunc // Set once it has a goroutine.
@@ -54,6 +52,8 @@ type handshake struct {
 func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
 	switch {
 	case c.is(closing):
+	case c.is(broken): // What input is left came in clear.
+		c.Abort(c.err)
 	case cfg == nil || c.secure != nil || c.is(writeClosed):
 		c.Misused(errors.New("ringloop: StartTLS needs a tls.Config, and a connection that is open and in clear"))
 	default:
@@ -72,7 +72,8 @@ func (c *Conn) TLS() (state tls.ConnectionState, ok bool) {
 func (c *Conn) beginTLS(cfg *tls.Config, then func()) {
 	s := &secure{c: c, from: c.written, cut: c.is(peerEnded), handshake: &handshake{then: then}}
 	s.session = tlsio.New(cfg, c.settings.Dialled, s, c.events)
-	s.deadline = c.AfterFunc(c.settings.HandshakeTimeout, s.timedOut)
+	s.deadline = c.AfterFunc(c.settings.HandshakeTimeout, s.checkDeadline)
+	s.due = after(c.shared.attentiveNow(), c.settings.HandshakeTimeout)
 	c.secure, c.need = s, 0
 	c.state = c.state&^peerEnded | handshaking
 	c.entry.Touch()
@@ -91,6 +92,9 @@ func (c *Conn) advanceTLS() {
 		}
 		if s.place == nil && s.session.CanStart() {
 			s.venue().admit(s)
+		}
+		if s.cut && s.stop == nil { // It need not wait for a place to find that out.
+			s.failHandshake(tlsio.ErrCut)
 		}
 	} else if s.cut {
 		c.state |= peerEnded
@@ -130,9 +134,9 @@ func (c *Conn) decrypt() {
 		switch {
 		case err == io.EOF:
 			s.notified = true
-			c.state |= peerEnded
+			c.state = c.state&^inputCut | peerEnded
 		case err != nil:
-			s.fail(fmt.Errorf("ringloop: TLS: %w", err))
+			s.failRecord(fmt.Errorf("ringloop: TLS: %w", err))
 		case s.wire.Len() > c.settings.MaxOutput+2*sealAhead: // Key updates, from a peer that never reads.
 			c.Abort(c.settings.outputFull())
 		}
@@ -147,30 +151,43 @@ func (s *Shared) scratch() []byte {
 	return s.plaintext
 }
 
-// fail ends the connection, after one try at sending the alert that says why. If that
-// cannot leave, the peer gets a reset, or it might take what it has for the whole stream.
-func (s *secure) fail(err error) {
-	c := s.c
-	if c.entry.Closed() {
-		return
+// failRecord takes the peer's alert, or a damaged record. Those before it are good, and
+// are still delivered.
+func (s *secure) failRecord(err error) {
+	if c := s.c; !c.entry.Closed() {
+		s.sendAlert()
+		c.state = c.state&^broken | peerEnded | inputCut // An alert says more than the reset behind it.
+		c.breakOff(err)
 	}
+}
+
+// sendAlert has one try at telling the peer why the connection ends. If that cannot
+// leave, the peer gets a reset, or it might take what it has for the whole stream.
+func (s *secure) sendAlert() {
+	c := s.c
 	if c.sent >= s.from && s.wire.Len() > 0 && !c.entry.InFlight(selector.Send) {
 		_ = s.writeNow()
 	}
 	if c.sent < s.from || s.wire.Len() > 0 {
-		c.Abort(err)
-	} else {
-		c.fail(err)
+		_ = c.shared.table.System.ResetOnClose(c.entry.FD())
 	}
 }
 
 // truncated ends a connection whose input stopped short of close_notify. If that
 // drops output the peer gets a reset, since many take a bare FIN for an orderly end.
 func (s *secure) truncated() {
-	if c, err := s.c, cmp.Or(s.lost, errTruncated); c.Queued() > 0 {
-		c.Abort(err)
+	if c := s.c; c.is(broken) || c.Queued() > 0 {
+		c.Abort(errTruncated)
 	} else {
-		c.fail(err)
+		c.fail(errTruncated)
+	}
+}
+
+// sayGoodbye sends close_notify at once if nothing is ahead of it, so that a program
+// may exit as soon as the loop has seen its Close.
+func (c *Conn) sayGoodbye() {
+	if c.secure != nil && !c.is(handshaking) && c.Queued() == 0 {
+		c.transmit()
 	}
 }
 
@@ -200,10 +217,14 @@ func (c *Conn) transmitTLS() {
 			c.Abort(fmt.Errorf("ringloop: TLS: %w", err))
 		}
 	}
-	if s.notified && s.saidGoodbye && s.sealed == 0 && s.wire.Len() > 0 && !c.entry.Closed() {
-		// A peer need not wait for the answer to its close_notify, so losing that is no error.
-		if err := s.writeNow(); err != nil && !errors.Is(err, syscall.EAGAIN) {
+	if s.saidGoodbye && s.sealed == 0 && s.wire.Len() > 0 && !c.entry.Closed() {
+		switch err := s.writeNow(); {
+		case err == nil || errors.Is(err, syscall.EAGAIN):
+		case s.notified: // A peer need not wait for the answer to its close_notify.
 			s.wire.Release(&c.shared.pool, true)
+		default:
+			c.socketFailed(err)
+			return
 		}
 	}
 	c.send(s.wire.Front(c.shared.vector[:0], share))

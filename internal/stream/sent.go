@@ -14,7 +14,7 @@ func (c *Conn) Sent(on tasks.Executor) *tasks.Future[struct{}] {
 	switch {
 	case c.sent == c.written:
 		return tasks.Succeeded(on, struct{}{})
-	case c.is(released):
+	case c.outputLost():
 		return tasks.Failed[struct{}](on, c.cause())
 	}
 	if x := c.extended(); len(x.waiters) == 0 || x.waiters[len(x.waiters)-1].at < c.written {
@@ -28,9 +28,12 @@ func (c *Conn) Sent(on tasks.Executor) *tasks.Future[struct{}] {
 // answerWaiters completes the waiters whose outcome is known. Those that their
 // listeners add wait for the next flush, or a fast reader could hold the loop.
 func (c *Conn) answerWaiters() {
+	if c.mailbox != nil && c.outputLost() {
+		c.mailbox.noteLost()
+	}
 	for range len(c.waiters) {
 		w := c.waiters[0]
-		if w.at > c.sent && !c.is(released) {
+		if w.at > c.sent && !c.outputLost() {
 			return
 		}
 		c.waiters[0], c.waiters = waiter{}, c.waiters[1:]

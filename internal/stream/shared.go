@@ -57,8 +57,10 @@ type Settings struct {
 
 	Timeouts     Timeouts
 	CloseTimeout time.Duration
+	MayLinger    bool // Somebody else has had the chance to set SO_LINGER.
 
 	TLS              *tls.Config
 	Dialled          bool // The client's side of TLS.
 	HandshakeTimeout time.Duration
+	HandshakeStall   time.Duration
 }

@@ -28,7 +28,7 @@ const (
 
 // watchdog enforces the timeouts of C14 and C17 with one timer. Traffic only
 // sets flags, which become time stamps at the end of the turn. The timer finds out
-// when it fires, and sets itself again.
+// when it fires, and sets itself again. All times are on the attentive clock.
 type watchdog struct {
 	c        *Conn
 	timeouts Timeouts
@@ -39,6 +39,7 @@ type watchdog struct {
 
 	lastRead, lastWrite time.Duration
 	waiting             bool          // Output is stuck, or the close is.
+	delivering          bool          // The kernel may have output that the peer has yet to take.
 	stalledSince        time.Duration // The last sign of life while waiting.
 	sampledAt           time.Duration
 	unacknowledged      int // At the last sample, or -1.
@@ -60,7 +61,7 @@ func (c *Conn) SetTimeouts(t Timeouts) {
 
 func (c *Conn) watched() *watchdog {
 	if c.extended().watchdog == nil {
-		c.watchdog = &watchdog{c: c, due: never}
+		c.watchdog = &watchdog{c: c, due: never, unacknowledged: -1}
 	}
 	return c.watchdog
 }
@@ -83,9 +84,20 @@ func (w *watchdog) stir() {
 	}
 }
 
+// attentiveNow reads a clock that stands still while the loop is stalled, since the peer
+// is not to blame for that (C17).
+func (s *Shared) attentiveNow() time.Duration {
+	now := s.core.Now()
+	return now - s.core.StalledAt(now)
+}
+
 // WatchTimeouts brings the timeouts up to date, with a reading of the clock that
 // follows the turn's callbacks. The loop calls it before it waits.
 func (s *Shared) WatchTimeouts(now time.Duration) {
+	if len(s.stirred) == 0 {
+		return
+	}
+	now -= s.core.StalledAt(now)
 	for i, w := range s.stirred {
 		s.stirred[i], w.stirred = nil, false
 		w.stamp(now)
@@ -99,9 +111,9 @@ func (w *watchdog) stamp(now time.Duration) {
 		w.lastRead = now
 	}
 	if w.wrote {
-		w.lastWrite, w.stalledSince = now, now
+		w.lastWrite, w.stalledSince, w.delivering = now, now, true
 	}
-	waiting := w.c.queued() > 0 || w.c.is(closing)
+	waiting := (w.c.queued() > 0 || w.c.is(closing)) && !w.c.is(broken)
 	if waiting && !w.waiting {
 		w.stalledSince, w.sampledAt, w.unacknowledged = now, now, -1
 	}
@@ -124,23 +136,29 @@ func (w *watchdog) schedule(now time.Duration) {
 }
 
 func (w *watchdog) fire() {
-	c, now := w.c, w.c.shared.core.Now()
+	c, now := w.c, w.c.shared.attentiveNow()
 	w.due = never
 	if c.entry.Closed() {
 		return
 	}
 	w.stamp(now)
-	if now >= min(w.nextSample(), w.stallDeadline()) && w.sample(now) {
+	silent := now >= min(w.readDeadline(), w.idleDeadline())
+	if silent && c.inputWaits() {
+		w.lastRead = now
+	}
+	if (silent || now >= min(w.nextSample(), w.stallDeadline())) && w.sample(now) {
 		c.entry.Close()
 		return
 	}
 	switch {
 	case now >= w.readDeadline():
-		w.expire("nothing received", w.timeouts.ReadIdle)
+		w.dropSilent(timedOut("nothing received", w.timeouts.ReadIdle))
 	case now >= w.idleDeadline():
-		w.expire("nothing received or sent", w.timeouts.Idle)
+		w.dropSilent(timedOut("nothing received or sent", w.timeouts.Idle))
+	case now >= w.stallDeadline() && c.is(closing) && c.is(sentFIN): // The kernel goes on alone.
+		c.entry.Close()
 	case now >= w.stallDeadline():
-		w.expire("peer took no output", w.stallLimit())
+		c.giveUp(timedOut("peer took no output", w.stallLimit()))
 	default:
 		w.schedule(now)
 	}
@@ -158,13 +176,26 @@ func (w *watchdog) sample(now time.Duration) (done bool) {
 	if n != w.unacknowledged || delivered {
 		w.stalledSince = now
 	}
+	if n != w.unacknowledged && w.unacknowledged > 0 {
+		w.lastWrite = now
+	}
 	done = delivered && w.unacknowledged == 0
-	w.unacknowledged, w.sampledAt = n, now
+	w.unacknowledged, w.sampledAt, w.delivering = n, now, n > 0
 	return done
 }
 
-func (w *watchdog) expire(what string, limit time.Duration) {
-	w.c.Abort(fmt.Errorf("ringloop: %s for %v: %w", what, limit, os.ErrDeadlineExceeded))
+// dropSilent resets the peer, unless that would destroy what the kernel is delivering
+// and nothing else is owed.
+func (w *watchdog) dropSilent(err error) {
+	if c := w.c; w.delivering && c.Queued() == 0 && c.jobs.outstanding == 0 && !c.is(broken) {
+		c.fail(err)
+	} else {
+		c.Abort(err)
+	}
+}
+
+func timedOut(what string, limit time.Duration) error {
+	return fmt.Errorf("ringloop: %s for %v: %w", what, limit, os.ErrDeadlineExceeded)
 }
 
 // ourSilence is when the peer cannot be blamed for a quiet connection.
@@ -191,7 +222,11 @@ func (w *watchdog) nextSample() time.Duration {
 	if w.c.is(closing) {
 		tick = min(tick, lingerTick)
 	}
-	return after(w.sampledAt, tick)
+	next := after(w.sampledAt, tick)
+	if w.delivering && !w.c.is(ourSilence) {
+		next = min(next, after(max(w.sampledAt, w.lastWrite), w.timeouts.Idle/stallSamples))
+	}
+	return next
 }
 
 func (w *watchdog) stallLimit() time.Duration {
@@ -199,7 +234,7 @@ func (w *watchdog) stallLimit() time.Duration {
 	switch closeLimit := w.c.settings.CloseTimeout; {
 	case !w.waiting:
 		return 0
-	case w.c.is(closing) && (limit <= 0 || closeLimit < limit):
+	case (w.c.is(closing) || w.c.midStream()) && (limit <= 0 || closeLimit < limit):
 		return closeLimit
 	}
 	return limit

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ringloop/ringloop/internal/hook"
+	"github.com/ringloop/ringloop/internal/selector/sim"
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
@@ -221,8 +224,9 @@ func (r *rig) crowd(ln *reactor.Listener, n int, sends string) {
 }
 
 // patientListener never times a handshake out.
-func (r *rig) patientListener() *reactor.Listener {
-	return r.Serve(conntest.Echo, reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: r.server, HandshakeTimeout: time.Hour}})
+func (r *rig) patientListener(stall time.Duration) *reactor.Listener {
+	cfg := reactor.ConnConfig{TLS: r.server, HandshakeTimeout: time.Hour, HandshakeStall: stall}
+	return r.Serve(conntest.Echo, reactor.ListenConfig{ConnConfig: cfg})
 }
 
 func (r *rig) visit(ln *reactor.Listener) *conntest.Peer {
@@ -234,10 +238,14 @@ func handshakeGoroutines() int {
 	return bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("created by github.com/ringloop/ringloop/internal/stream."))
 }
 
+func (r *rig) awaitHandshakes(n int) {
+	testkit.Eventually(r.t, "the handshakes run", func() bool { return handshakeGoroutines() == n })
+}
+
 // C25
 func TestSilentAndStalledPeersHoldUpNobody(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
-		ln := r.patientListener()
+		ln := r.patientListener(0)
 		r.crowd(ln, 200, "")
 		r.crowd(ln, 100, halfHello[:7])
 		r.visit(ln).Echo("hello")
@@ -258,7 +266,7 @@ func TestSilentAndStalledPeersHoldUpNobody(t *testing.T) {
 func TestHandshakesAreBoundedAndTheStalledMakeWay(t *testing.T) {
 	asServer(t, func(t *testing.T, r *rig) {
 		const bound, extra = 1024, 20
-		ln := r.patientListener()
+		ln := r.patientListener(100 * time.Millisecond)
 		r.crowd(ln, bound+extra, halfHello)
 		r.visit(ln).Echo("hello")
 		evicted := r.Reports.Await(t, extra+1)
@@ -268,6 +276,36 @@ func TestHandshakesAreBoundedAndTheStalledMakeWay(t *testing.T) {
 		testkit.Eventually(t, "only as many as needed have gone", func() bool { return handshakeGoroutines() == bound-1 })
 		require.NoError(t, r.Close())
 	})
+}
+
+// C25
+func TestSlowClientsKeepTheirPlacesAndWaitingIsNotHeldAgainstTheRest(t *testing.T) {
+	testkit.CheckLeaks(t)
+	const bound = 1024
+	s, h, server := looptest.NewSim(t, reactor.Config{}), conntest.Record(t, conntest.Script{}), newRig(t, nil, 0).server
+	peers := make([]*sim.Peer, bound+2)
+	for i := range peers {
+		var fd int
+		fd, peers[i] = s.Kernel.Pair()
+		_, err := hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: h, Config: defaults}, false, func(error) {})
+		require.NoError(t, err)
+		h.Next().Conn.StartTLS(server, nil)
+		_, _ = peers[i].Write([]byte(halfHello))
+		s.Step()
+	}
+	patient, quitter := peers[bound], peers[bound+1]
+	quitter.CloseWrite()
+	s.Until(quitter.Released)
+	require.Less(t, s.Elapsed(), time.Second, "one that gives up need not wait for a place")
+
+	s.Until(func() bool { return slices.ContainsFunc(peers[:bound], (*sim.Peer).Released) })
+	require.GreaterOrEqual(t, s.Elapsed(), 10*time.Second)
+	for running := handshakeGoroutines(); running != 1; running = handshakeGoroutines() {
+		s.Step()
+	}
+	require.False(t, patient.Released())
+	s.Until(patient.Released)
+	require.GreaterOrEqual(t, s.Elapsed(), 20*time.Second)
 }
 
 // C25

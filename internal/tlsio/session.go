@@ -21,7 +21,8 @@ const (
 	handshakeRecord = 22
 )
 
-var errCut = fmt.Errorf("peer closed the connection: %w", io.ErrUnexpectedEOF)
+// ErrCut ends a handshake whose input has.
+var ErrCut = fmt.Errorf("peer closed the connection: %w", io.ErrUnexpectedEOF)
 
 // Session is one side of a TLS connection. Its methods belong to the loop, apart
 // from Handshake.
@@ -103,7 +104,7 @@ func (s *Session) CanStart() bool {
 func (s *Session) Handshake(ctx context.Context) error {
 	err := s.conn.HandshakeContext(ctx)
 	if err == io.EOF || err == io.ErrUnexpectedEOF {
-		return errCut
+		return ErrCut
 	}
 	return err
 }

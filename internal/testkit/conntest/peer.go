@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/internal/testkit"
 )
@@ -109,6 +110,24 @@ func (p *Peer) Drain() error {
 	testkit.Renew(p.SetReadDeadline)
 	_, err := io.Copy(io.Discard, p.Conn)
 	return err
+}
+
+// AwaitAcknowledged waits until all that the peer wrote has reached the other socket,
+// where a reset cannot take it back. On a Unix socket that is so from the start.
+func (p *Peer) AwaitAcknowledged() {
+	p.t.Helper()
+	tcp, ok := p.Conn.(*net.TCPConn)
+	if !ok {
+		return
+	}
+	raw, err := tcp.SyscallConn()
+	require.NoError(p.t, err)
+	testkit.Eventually(p.t, "all is acknowledged", func() bool {
+		var unsent int
+		require.NoError(p.t, raw.Control(func(fd uintptr) { unsent, err = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ) }))
+		require.NoError(p.t, err)
+		return unsent == 0
+	})
 }
 
 // CloseWrite ends the peer's half of the stream.

@@ -63,6 +63,9 @@ func (c watchedClock) Now() time.Duration {
 // Turn runs one turn, and reports whether the loop is still alive.
 func (s *Sim) Turn() bool { return s.stepper.Turn(selector.Forever) }
 
+// Step runs one turn that does not wait, and so leaves the clock alone.
+func (s *Sim) Step() { s.stepper.Turn(0) }
+
 // Turns runs n turns.
 func (s *Sim) Turns(n int) {
 	for range n {

@@ -12,7 +12,7 @@ import (
 	"github.com/ringloop/ringloop/reactor"
 )
 
-// closeWait bounds how long Close waits for the kernel to take the last output.
+// closeWait bounds how long Close waits for a busy loop to send close_notify.
 const closeWait = time.Second
 
 // Conn is a [net.Conn] whose I/O a loop does. Its errors are those of package net:
@@ -41,17 +41,17 @@ type Conn struct {
 	readers      int // Waiting for readable.
 	readDeadline deadline
 
-	wrote         bool // A send has succeeded, and none has been stuck since.
 	writeClosed   bool
-	stopWaiting   context.CancelFunc // Set while a Write waits for room.
+	writing       context.Context // What a Write waits with. Nil until one needs it.
+	stopWriting   context.CancelFunc
 	writeDeadline deadline
-	flushed       chan struct{} // Made by a Close that waits.
 }
 
 // options is what a Conn needs to know of its listener or dial.
 type options struct {
 	network string
-	piece   int // The most that one send takes.
+	piece   int  // The most that one send takes.
+	secure  bool // The loop does TLS.
 }
 
 // adapt checks cfg, and changes it to suit connections that goroutines read.
@@ -63,7 +63,7 @@ func adapt(g *reactor.Group, network string, cfg *reactor.ConnConfig) (options, 
 		return options{}, fmt.Errorf("%w: WhenUnwritable is PauseReading, but Read must not depend on Write", reactor.ErrConfig)
 	}
 	cfg.WhenUnwritable = cmp.Or(cfg.WhenUnwritable, reactor.KeepReading)
-	return options{network, min(maxPiece, cmp.Or(cfg.MaxOutput, maxPiece))}, nil
+	return options{network, min(maxPiece, cmp.Or(cfg.MaxOutput, maxPiece)), cfg.TLS != nil}, nil
 }
 
 func newConn(o options) *Conn {
@@ -83,18 +83,13 @@ func (c *Conn) RemoteAddr() net.Addr { return c.remote }
 // that Write accepted has been sent. The loop gives up only on a peer that takes
 // nothing for [reactor.ConnConfig.CloseTimeout].
 //
-// So that a program may exit next, Close waits for that output to reach the kernel,
-// for a second at most. It does not wait on the connection's loop, or if the last
-// Write was cut short.
+// Close never waits for the peer. With [reactor.ConnConfig.TLS] it waits for the loop
+// to come to it, for a second at most, so that close_notify leaves before an exit.
 func (c *Conn) Close() error {
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
 		return c.opError("close", net.ErrClosed)
-	}
-	// The write deadline has no say, since crypto/tls expires it just before closing.
-	if c.wrote && c.cause == nil && !c.onLoop() {
-		c.flushed = make(chan struct{}, 1)
 	}
 	c.closed = true
 	c.dropInput()
@@ -104,28 +99,24 @@ func (c *Conn) Close() error {
 	c.wakeWriter()
 	c.mu.Unlock()
 
-	// The handle refuses only a connection that is closing already.
-	if c.flushed == nil {
-		_ = c.handle.Close()
-		return nil
+	if c.secure && !c.inner.Loop().Group().InLoop() {
+		c.closeAndWait()
 	}
-	_ = c.handle.Do(func(inner *reactor.Conn) {
-		inner.Sent().OnComplete(func(struct{}, error) { c.wakeCloser() })
-		_ = inner.Close()
-	})
-	select {
-	case <-c.flushed:
-	case <-time.After(closeWait):
-	}
+	_ = c.handle.Close() // It refuses only a connection that is closing already.
 	return nil
 }
 
-// wakeCloser ends the wait in Close, if there is one. Call it on the loop.
-func (c *Conn) wakeCloser() {
-	select {
-	case c.flushed <- struct{}{}:
-		handOff(c.inner.Loop())
-	default:
+func (c *Conn) closeAndWait() {
+	done := make(chan struct{})
+	err := c.handle.Do(func(inner *reactor.Conn) {
+		_ = inner.Close()
+		close(done)
+	})
+	if err == nil {
+		select {
+		case <-done:
+		case <-time.After(closeWait):
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/backends"
+	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/netconn"
@@ -124,53 +126,63 @@ func TestCloseLosesNothingThatWriteAccepted(t *testing.T) {
 	})
 }
 
-func TestOutputIsWithTheKernelWhenCloseReturns(t *testing.T) {
+func TestOutputIsWithTheKernelWhenWriteReturns(t *testing.T) {
 	eachGroup(t, func(t *testing.T, g *reactor.Group) {
 		c, peer := pair(t, g, reactor.ConnConfig{})
-		release, stuck := make(chan struct{}), make(chan struct{})
-		defer close(stuck)
-		block(t, g, release)
-		require.NoError(t, errorOf(c.Write([]byte("last words"))))
-		require.NoError(t, c.SetWriteDeadline(time.Now())) // As crypto/tls does.
-		time.AfterFunc(10*time.Millisecond, func() { close(release) })
-		require.NoError(t, c.Close())
+		release := looptest.Block(t, g)
+		require.NoError(t, c.SetWriteDeadline(time.Now().Add(10*time.Millisecond)))
+		n, err := c.Write([]byte("last "))
+		assertOpError(t, err, "write", os.ErrDeadlineExceeded)
+		require.Equal(t, len("last "), n, "they will be sent")
+		release()
 
-		select {
-		case <-release:
-		default:
-			t.Error("Close returned before the loop could send")
-		}
-		block(t, g, stuck) // As if the process had exited.
-		got := make([]byte, len("last words"))
-		require.NoError(t, errorOf(io.ReadFull(peer, got)))
-		assert.Equal(t, "last words", string(got))
+		require.NoError(t, c.SetWriteDeadline(time.Time{}))
+		require.NoError(t, errorOf(c.Write([]byte("words"))))
+		looptest.Block(t, g) // As if the process had exited.
+		require.NoError(t, conntest.Verify(peer, []byte("last words")))
 	})
 }
 
-// It takes a second, and no back end is involved in the wait, so it runs once.
-func TestCloseReturnsThoughTheOutputIsStuck(t *testing.T) {
-	testkit.CheckLeaks(t)
-	g := backends.Group(t, reactor.Config{Loops: 1})
-	c, peer := pair(t, g, reactor.ConnConfig{})
-	release := make(chan struct{})
-	unblock := sync.OnceFunc(func() { close(release) })
-	defer unblock()
-	block(t, g, release)
-	require.NoError(t, errorOf(c.Write([]byte("late"))))
-	require.NoError(t, testkit.Receive(t, start(c.Close)))
-	unblock()
-	requireStream(t, peer, []byte("late"))
+func TestCloseWaitsNeitherForThePeerNorForTheLoop(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		accepted := fill(t, c)
+		release := looptest.Block(t, g)
+		synctest.Test(t, func(t *testing.T) { // Whose clock shows any wait for a timer.
+			start := time.Now()
+			require.NoError(t, c.Close())
+			require.Zero(t, time.Since(start))
+		})
+		release()
+		requireStream(t, peer, accepted)
+	})
 }
 
-// block holds g's loop from before it returns until release is closed.
-func block(t *testing.T, g *reactor.Group, release <-chan struct{}) {
-	t.Helper()
-	held := make(chan struct{})
-	require.NoError(t, g.Execute(func() {
-		close(held)
-		<-release
-	}))
-	testkit.Receive(t, held)
+// C28
+func TestAllThatArrivedIsReadAfterWriteHasFailed(t *testing.T) {
+	for name, finished := range map[string]bool{"reset": false, "reset behind FIN": true} {
+		t.Run(name, func(t *testing.T) {
+			eachGroup(t, func(t *testing.T, g *reactor.Group) {
+				for _, closeTimeout := range []time.Duration{time.Hour, 1} {
+					c, raw := pair(t, g, reactor.ConnConfig{CloseTimeout: closeTimeout, Control: conntest.SocketBuffers(200 << 10)})
+					peer, reply := conntest.NewPeer(t, raw), plenty[:300<<10] // More than is read ahead.
+					require.NoError(t, errorOf(peer.Write(reply)))
+					if finished {
+						peer.CloseWrite()
+					}
+					peer.AwaitAcknowledged()
+					peer.Reset()
+					err := errorOf(c.Write(plenty))
+					assertOpError(t, err, "write", map[bool]error{false: syscall.ECONNRESET, true: syscall.EPIPE}[finished])
+					assert.NotErrorIs(t, err, net.ErrClosed)
+
+					got, err := io.ReadAll(c)
+					require.True(t, bytes.Equal(reply, got), "%d of %d bytes", len(got), len(reply))
+					assert.ErrorIs(t, err, map[bool]error{false: syscall.ECONNRESET}[finished])
+				}
+			})
+		})
+	}
 }
 
 func TestWaitingWriteIsEndedWithTheCause(t *testing.T) {

@@ -2,7 +2,9 @@ package netconn
 
 import (
 	"cmp"
+	"errors"
 	"io"
+	"syscall"
 
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
@@ -33,12 +35,17 @@ func (h handler) OnEOF(*reactor.Conn, []byte) { h.endInput(io.EOF) }
 // write, and will hear of the shutdown from Read.
 func (h handler) OnShutdown(*reactor.Conn) { h.endInput(tasks.ErrShutdown) }
 
-func (h handler) OnClose(_ *reactor.Conn, err error) {
+func (h handler) OnClose(inner *reactor.Conn, err error) {
 	h.mu.Lock()
 	defer h.tellReaders()
 	h.cause = cmp.Or(err, errBrokenPipe)
+	if rest := inner.Unused(); len(rest) > 0 && !h.closed && h.inputEnd == nil {
+		h.inputBuffer().Write(rest)
+		if errors.Is(err, syscall.EPIPE) && !h.secure { // The reset came behind a FIN.
+			h.inputEnd = io.EOF
+		}
+	}
 	h.inputEnd = cmp.Or(h.inputEnd, h.cause)
-	h.wakeCloser()
 	if h.wakeWriter() {
 		handOff(h.inner.Loop())
 	}

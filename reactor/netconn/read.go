@@ -65,10 +65,7 @@ func (c *Conn) takeInput(p []byte) int {
 
 // putInput keeps as much of in as there is room for.
 func (c *Conn) putInput(in []byte) (used int) {
-	if c.input == nil {
-		c.input = spareInput.Get().(*bytes.Buffer)
-	}
-	used = min(len(in), readAhead-c.input.Len())
+	used = min(len(in), readAhead-c.inputBuffer().Len())
 	c.input.Write(in[:used])
 	if used < len(in) {
 		c.paused = true
@@ -77,12 +74,19 @@ func (c *Conn) putInput(in []byte) (used int) {
 	return used
 }
 
+func (c *Conn) inputBuffer() *bytes.Buffer {
+	if c.input == nil {
+		c.input = spareInput.Get().(*bytes.Buffer)
+	}
+	return c.input
+}
+
 func (c *Conn) dropInput() {
-	if c.input != nil {
+	if c.input != nil && c.input.Cap() <= 4*readAhead { // What a broken connection left can be more.
 		c.input.Reset()
 		spareInput.Put(c.input)
-		c.input = nil
 	}
+	c.input = nil
 }
 
 // wakeReaders reports whether there were any.

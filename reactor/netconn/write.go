@@ -17,9 +17,11 @@ const maxPiece = 128 << 10
 
 var errBrokenPipe = os.NewSyscallError("write", syscall.EPIPE)
 
-// Write hands a copy of p to the loop, and waits only while the connection has more
-// than [reactor.ConnConfig.HighWater] queued. The bytes that it counts are sent,
-// even if it fails or Close comes next, unless the connection breaks.
+// Write waits until the kernel has all of p, as that of package net does, so a program
+// may close and exit next. The bytes that it counts are sent even if a deadline or Close
+// cuts it short, unless the connection breaks.
+//
+// On a loop it cannot wait, and returns once the connection's loop has a copy.
 func (c *Conn) Write(p []byte) (int, error) {
 	n, err := c.write(p)
 	if err != nil {
@@ -42,28 +44,63 @@ func (c *Conn) write(p []byte) (n int, err error) {
 			return n, err
 		}
 		if n += len(piece); n == len(p) {
-			return n, nil
+			return n, c.awaitKernel()
 		}
 	}
 }
 
 // send takes all of p or none.
 func (c *Conn) send(p []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for {
-		if err := c.writeRefusal(); err != nil {
-			return err
+		ctx, refusal := c.writeContext()
+		if refusal != nil {
+			return refusal
 		}
-		err := c.handle.TrySend(p)
-		if err != nil {
-			c.wrote = false
-			err = c.sendWhenRoom(p)
-		}
-		if c.wrote = err == nil; !errors.Is(err, context.Canceled) {
+		err := c.handle.Send(ctx, p)
+		switch cause, broken := errors.AsType[*os.SyscallError](err); {
+		case broken:
+			return cause
+		case errors.Is(err, reactor.ErrUnwritable): // Send does not wait on a loop.
+			return tasks.ErrDeadlock
+		case errors.Is(err, context.Canceled):
+		case !errors.Is(err, net.ErrClosed):
 			return err
+		case c.onLoop():
+			return errBrokenPipe
+		default: // The connection is ending, and OnClose is about to tell why.
+			<-ctx.Done()
 		}
 	}
+}
+
+// awaitKernel succeeds if the kernel has the bytes, whatever has happened since.
+func (c *Conn) awaitKernel() error {
+	for {
+		ctx, refusal := c.writeContext()
+		switch err := c.handle.WaitSent(ctx); {
+		case errors.Is(err, tasks.ErrDeadlock):
+			return nil
+		case !errors.Is(err, context.Canceled):
+			return err
+		case refusal != nil:
+			return refusal
+		}
+	}
+}
+
+// writeContext says why Write may not go on, if so. The context ends as soon as there
+// may be a reason.
+func (c *Conn) writeContext() (_ context.Context, refusal error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.writing == nil {
+		c.writing, c.stopWriting = context.WithCancel(context.Background())
+	}
+	ctx := c.writing
+	if refusal = c.writeRefusal(); refusal != nil {
+		c.wakeWriter()
+	}
+	return ctx, refusal
 }
 
 func (c *Conn) writeRefusal() error {
@@ -78,36 +115,14 @@ func (c *Conn) writeRefusal() error {
 	return c.cause
 }
 
-// sendWhenRoom waits without the lock. It returns [context.Canceled] when
-// writeRefusal may have a new answer.
-func (c *Conn) sendWhenRoom(p []byte) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	c.stopWaiting = cancel
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		c.stopWaiting = nil
-	}()
-
-	switch err := c.handle.Send(ctx, p); {
-	case errors.Is(err, reactor.ErrUnwritable): // Send does not wait on a loop.
-		return tasks.ErrDeadlock
-	case !errors.Is(err, net.ErrClosed):
-		return err
-	case c.onLoop():
-		return errBrokenPipe
-	}
-	<-ctx.Done() // The connection is ending, and OnClose is about to tell why.
-	return ctx.Err()
-}
-
-// wakeWriter reports whether there was one.
+// wakeWriter reports whether there may have been one.
 func (c *Conn) wakeWriter() bool {
-	if c.stopWaiting != nil {
-		c.stopWaiting()
+	if c.writing == nil {
+		return false
 	}
-	return c.stopWaiting != nil
+	c.stopWriting()
+	c.writing = nil
+	return true
 }
 
 // CloseWrite ends the stream after all that Write has accepted, and does not wait
@@ -122,7 +137,7 @@ func (c *Conn) CloseWrite() error {
 		return nil
 	}
 	err := c.handle.Do(func(inner *reactor.Conn) { _ = inner.CloseWrite() })
-	if err != nil {
+	if err != nil && c.cause != errBrokenPipe { //nolint:errorlint // This very value stands for an orderly end.
 		return c.opError("close", cmp.Or(c.cause, errBrokenPipe))
 	}
 	c.writeClosed = true

@@ -101,6 +101,45 @@ func TestStalledReaderHoldsUpItsSenderAndNothingElse(t *testing.T) {
 	}
 }
 
+// C18
+func TestShutdownNeverPassesACutStreamOffAsComplete(t *testing.T) {
+	const addr = "127.0.0.1:9"
+	sim := reactortest.New(t, reactor.Config{})
+	upstream := sim.Listen("tcp", addr)
+	var clients, servers [2]*reactortest.Peer
+	for i := range clients {
+		clients[i], servers[i] = sim.Accept(proxy{upstream: addr}, connConfig), upstream.Accept()
+		servers[i].Send("one half, ")
+	}
+	sim.Shutdown(time.Minute)
+	sim.Advance(time.Second)
+	servers[0].Send("and the other")
+	servers[0].CloseWrite()
+	sim.Advance(time.Minute)
+
+	assert.Equal(t, "one half, and the other", clients[0].Received())
+	assert.True(t, clients[0].EOF())
+	assert.True(t, clients[1].Closed())
+	assert.False(t, clients[1].EOF())
+	assert.False(t, servers[1].EOF())
+}
+
+// C28
+func TestAllThatArrivedIsPassedOnAheadOfAReset(t *testing.T) {
+	const addr = "127.0.0.1:9"
+	sim := reactortest.New(t, reactor.Config{})
+	upstream := sim.Listen("tcp", addr)
+	client, server := sim.Accept(proxy{upstream: addr}, connConfig), upstream.Accept()
+	reply := strings.Repeat("0123456789", 24_000) // Fills the client's socket and queue, and part of a pause.
+	client.Stall()
+	server.Send(reply)
+	server.Reset()
+	client.Resume()
+	assert.ErrorIs(t, client.Err(), syscall.ECONNRESET)
+	assert.Equal(t, len(reply), len(client.Received()))
+	assert.False(t, client.EOF())
+}
+
 // C18, C22
 func TestCommandLogsARefusalRelaysAndObeysASignal(t *testing.T) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
@@ -121,6 +160,8 @@ func TestCommandLogsARefusalRelaysAndObeysASignal(t *testing.T) {
 		far.Send("still here")
 		early.Expect("still here")
 		server.Signal(t, syscall.SIGINT)
+		require.NoError(t, far.CloseWrite())
+		require.NoError(t, early.CloseWrite())
 		for _, peer := range []servetest.Peer{early, far} {
 			peer.ExpectEOF()
 			require.NoError(t, peer.Close())

@@ -40,9 +40,13 @@ func (ln *Listener) nextWorker(from *Loop) (l *Loop) {
 
 func (ln *Listener) takeUp(l *Loop, fd int) {
 	defer ln.gate.Arrived()
-	// Neither address can be had once the socket is closed, so they are read now.
+	if ln.tune != nil {
+		_ = ln.tune(fd) // As in package net, the connection is served all the same.
+	}
+	// Neither address can be had once the socket is closed, so they are read now. With
+	// IP_TRANSPARENT, the local one need not be the one that was bound.
 	local := ln.bound
-	if local.IP.Addr().IsUnspecified() {
+	if local.IP.Addr().IsUnspecified() || ln.foreign && local.IP.IsValid() {
 		if exact, err := l.system.LocalAddress(fd); err == nil {
 			local = exact
 		}

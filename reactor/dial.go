@@ -14,6 +14,7 @@ import (
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/internal/stream"
 	"github.com/ringloop/ringloop/tasks"
+	"github.com/ringloop/ringloop/timer"
 )
 
 // Dial connects to addr and serves the connection on l with h. The network is
@@ -35,18 +36,21 @@ func (l *Loop) Dial(ctx context.Context, network, addr string, h Handler, cfg Co
 		d.settings.TLS = cfg.TLS.Clone()
 		d.settings.TLS.ServerName, _, _ = net.SplitHostPort(addr)
 	}
-	timeout := cmp.Or(cfg.DialTimeout, 30*time.Second)
 	d.socket = dial.Dial{
 		Table: l.table, Core: l.core, Control: dial.Guard(cfg.Control, l.core.Report), Done: d.connected,
-		Deadline: deadline.After(l.core.Now(), timeout),
+		Observer: dial.ObserverOf(ctx),
 	}
-	if !l.core.Post(func() { d.start(ctx) }) {
+	timeout := cmp.Or(cfg.DialTimeout, 30*time.Second)
+	if !l.core.Post(func() { d.start(ctx, timeout) }) {
 		d.failed(nil, tasks.ErrShutdown)
 	}
 	return d.promise.Future()
 }
 
-// dialling is a Dial under way, and the origin of its connection.
+// lastLook is the time that a dial gets when its timeout finds it just connected.
+const lastLook = 100 * time.Millisecond
+
+// dialling is a Dial under way, and the origin of its connection until that opens.
 type dialling struct {
 	loop          *Loop
 	network, addr string
@@ -59,30 +63,53 @@ type dialling struct {
 	socket dial.Dial
 	conn   *Conn // Set once the socket has connected.
 	opened bool
+
+	timeout *timer.Timer
+	due     time.Duration // On the clock of attended.
 }
 
-func (d *dialling) start(ctx context.Context) {
+func (d *dialling) start(ctx context.Context, timeout time.Duration) {
 	core, future := d.loop.core, d.promise.Future()
 	if d.ctx = ctx; ctx.Err() != nil || future.IsDone() {
 		d.stop(ctx.Err())
 		return
 	}
 	unwatch := context.AfterFunc(ctx, func() { core.Post(func() { d.stop(ctx.Err()) }) })
-	timeout := core.AfterFunc(d.socket.Deadline-core.Now(), func() { d.stop(os.ErrDeadlineExceeded) })
+	d.timeout, d.due = core.AfterFunc(timeout, d.expire), deadline.After(d.attended(), timeout)
+	d.socket.Deadline = deadline.After(core.Now(), timeout)
 	if at, ok := ctx.Deadline(); ok { // Or the first address could use up all of the context's time.
 		d.socket.Deadline = min(d.socket.Deadline, deadline.After(core.Now(), time.Until(at)))
 	}
 	future.OnComplete(func(_ Handle, err error) {
 		unwatch()
 		if d.loop.InLoop() { // Otherwise it has terminated, and all is over.
-			timeout.Stop()
+			d.timeout.Stop()
 			d.stop(err)
+			d.ctx, d.socket.Observer = context.Background(), nil // A stopped timer can keep d alive.
 		}
 	})
 	if addr, ok := dial.Literal(d.network, d.addr); ok {
 		d.socket.Start([]selector.Address{addr})
 	} else {
 		d.resolve(ctx)
+	}
+}
+
+// attended reads a clock that stands still while the loop is stalled.
+func (d *dialling) attended() time.Duration {
+	now := d.loop.core.Now()
+	return now - d.loop.core.StalledAt(now)
+}
+
+// expire fails the dial, unless the delay is the loop's own.
+func (d *dialling) expire() {
+	switch left := d.due - d.attended(); {
+	case left > 0:
+		d.timeout.Reset(left)
+	case d.socket.Connected():
+		d.timeout.Reset(lastLook)
+	default:
+		d.stop(os.ErrDeadlineExceeded)
 	}
 }
 
@@ -133,7 +160,12 @@ func (d *dialling) connected(fd int, peer selector.Address, err error) {
 		d.failed(nil, err)
 		return
 	}
-	local, _ := d.loop.system.LocalAddress(fd) // It cannot fail on a socket that is open.
+	local, _ := d.loop.system.LocalAddress(fd)     // It cannot fail on a socket that is open.
+	if zone := peer.IP.Addr().Zone(); zone != "" { // It may have been dialled by number.
+		if named, err := d.loop.system.PeerAddress(fd); err == nil {
+			peer = named
+		}
+	}
 	if local == peer && peer.IP.IsValid() {
 		// With nobody on a local port, the kernel may pick that very port for this end.
 		_ = d.loop.system.Close(fd)
@@ -156,6 +188,7 @@ func (d *dialling) ready() bool {
 }
 
 func (d *dialling) open(c *Conn) {
+	c.origin = attached{}
 	defer d.promise.Succeed(c.Handle())
 	c.handler.OnOpen(c)
 }

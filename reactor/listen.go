@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 
+	"github.com/ringloop/ringloop/internal/hook"
 	"github.com/ringloop/ringloop/internal/system"
 	"github.com/ringloop/ringloop/tasks"
 )
@@ -76,7 +77,7 @@ func (g *Group) Listen(network, addr string, h Handler, cfg ListenConfig) (*List
 // from an earlier process. It takes the socket and closes from, which must be a
 // [*net.TCPListener] or a [*net.UnixListener]. After an error, from is still the
 // caller's. The socket is never shut down or unlinked, since another process may
-// share it.
+// share it, but it is kept non-blocking.
 //
 // Any goroutine may call it. ReusePort and Control come too late, and are errors.
 func (g *Group) Serve(from net.Listener, h Handler, cfg ListenConfig) (*Listener, error) {
@@ -87,11 +88,16 @@ func (g *Group) Serve(from net.Listener, h Handler, cfg ListenConfig) (*Listener
 	if err != nil {
 		return nil, err
 	}
-	fd, err := system.Adopt(from)
+	if onDemand, ok := from.(hook.OnDemand); ok {
+		from, ln.gate.OneByOne = onDemand.Listener, true
+		ln.Pause()
+	}
+	fd, tune, err := system.Adopt(from)
 	if err != nil {
 		return nil, fmt.Errorf("ringloop: adopt %v: %w", from.Addr(), err)
 	}
 	ln.settings.MayLinger = true
+	ln.tune, ln.foreign = tune, true
 	ln.start([]int{fd}, from.Addr())
 	return ln, nil
 }
@@ -103,7 +109,7 @@ func (g *Group) newListener(h Handler, cfg *ListenConfig) (*Listener, error) {
 		return nil, err
 	}
 	ln := &Listener{handler: h, settings: settings, workers: g, boss: cmp.Or(cfg.Acceptors, g)}
-	ln.gate.Limit = cfg.MaxConns
+	ln.gate.Limit, ln.foreign = cfg.MaxConns, cfg.Control != nil
 	ln.acceptors = ln.boss.running()
 	if len(ln.acceptors) == 0 || !g.anyRunning() {
 		return nil, tasks.ErrShutdown

@@ -110,41 +110,21 @@ func TestReusePortGivesEachLoopASocket(t *testing.T) {
 	})
 }
 
-// optionsOf reads options of the process's own TCP socket that has c's addresses.
-func optionsOf(t *testing.T, c *reactor.Conn, options ...[2]int) (values []int) {
-	port := func(sa syscall.Sockaddr, _ error) int {
-		if sa, ok := sa.(*syscall.SockaddrInet4); ok {
-			return sa.Port
-		}
-		return 0
-	}
-	for name := range testkit.Descriptors(t) {
-		fd, _ := strconv.Atoi(name)
-		if port(syscall.Getsockname(fd)) == c.LocalAddr().(*net.TCPAddr).Port && port(syscall.Getpeername(fd)) == c.RemoteAddr().(*net.TCPAddr).Port {
-			for _, o := range options {
-				v, err := syscall.GetsockoptInt(fd, o[0], o[1])
-				require.NoError(t, err)
-				values = append(values, v)
-			}
-		}
-	}
-	return values
-}
-
 // C19
-func TestNoDelayAndKeepAliveAreOnAndControlHasTheLastWord(t *testing.T) {
-	noDelay, keepAlive := [2]int{syscall.IPPROTO_TCP, syscall.TCP_NODELAY}, [2]int{syscall.SOL_SOCKET, syscall.SO_KEEPALIVE}
+func TestNoDelayAnd15SecondKeepAliveAreOnAndControlHasTheLastWord(t *testing.T) {
 	delay := reactor.ConnConfig{Control: func(network, address string, c syscall.RawConn) error {
 		assert.Equal(t, "tcp4", network)
 		assert.Contains(t, address, "127.0.0.1:")
-		return c.Control(func(fd uintptr) { assert.NoError(t, syscall.SetsockoptInt(int(fd), noDelay[0], noDelay[1], 0)) })
+		return c.Control(func(fd uintptr) {
+			assert.NoError(t, syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 0))
+		})
 	}}
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		for _, pair := range []func(conntest.Script, reactor.ConnConfig) (*conntest.End, *conntest.Peer){r.Pair, r.DialledPair} {
 			end, _ := pair(conntest.Script{}, reactor.ConnConfig{})
-			require.Equal(t, []int{1, 1}, optionsOf(t, end.Conn, noDelay, keepAlive))
+			require.Equal(t, conntest.DefaultTuning, conntest.TuningOf(t, end.Conn))
 			end, _ = pair(conntest.Script{}, delay)
-			require.Equal(t, []int{0, 1}, optionsOf(t, end.Conn, noDelay, keepAlive))
+			require.Equal(t, conntest.Tuning{KeepAlive: 1, Idle: 15, Interval: 15}, conntest.TuningOf(t, end.Conn))
 		}
 	})
 }

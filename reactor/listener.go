@@ -30,6 +30,8 @@ type Listener struct {
 	acceptors     []*Loop // One for each socket.
 	dealt         atomic.Uint64
 	failures      throttle
+	tune          func(fd int) error // Sets the options that connections do not inherit. It may be nil.
+	foreign       bool               // Others have set options on the socket.
 
 	addr       net.Addr
 	bound      selector.Address
@@ -83,7 +85,8 @@ func (ln *Listener) Pause() { ln.gate.SetPaused(true) }
 func (ln *Listener) Resume() { ln.gate.SetPaused(false) }
 
 // Close stops accepting, and waits until the port or socket file is free. All
-// that was accepted is still served. On an I/O loop it cannot wait: use Closed.
+// that was accepted is still served. Peers in the backlog are reset, unless the socket
+// is shared. On an I/O loop it cannot wait: use Closed.
 func (ln *Listener) Close() error {
 	ln.gate.Close(nil)
 	if executor.OnIOLoop() {
@@ -112,7 +115,7 @@ func (ln *Listener) File() (f *os.File, err error) {
 		return nil, fmt.Errorf("ringloop: export %v, which has a socket for each loop: %w", ln.addr, errors.ErrUnsupported)
 	}
 	err = ln.gate.WithSocket(func(fd int) error {
-		duplicate, err := system.Duplicate(system.RawConn(fd))
+		duplicate, err := system.DuplicateFD(fd)
 		if err == nil {
 			ln.socketFile.Store(nil)
 			f = os.NewFile(uintptr(duplicate), ln.addr.String())

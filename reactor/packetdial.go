@@ -33,7 +33,8 @@ func (l *Loop) DialPacket(ctx context.Context, network, addr string, h PacketHan
 		return promise.Future()
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, packetDialTimeout)
+	// The timeout leaves out the wait for the loop, which is no fault of the peer's.
+	lookup, cancel := context.WithTimeout(ctx, packetDialTimeout)
 	unhook, err := l.OnShutdown(func() { fail(tasks.ErrShutdown) })
 	promise.Future().OnComplete(func(PacketHandle, error) {
 		cancel()
@@ -45,7 +46,7 @@ func (l *Loop) DialPacket(ctx context.Context, network, addr string, h PacketHan
 	}
 	report := func(err error) { l.core.Deliver(func() { l.core.Report(err) }) }
 	go func() {
-		socket, err := datagram.Dial(ctx, network, addr, dial.Guard(cfg.Control, report))
+		socket, err := datagram.Dial(lookup, network, addr, dial.Guard(cfg.Control, report))
 		if err != nil {
 			fail(err)
 			return

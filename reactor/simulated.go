@@ -34,7 +34,7 @@ func (l *Loop) attach(fd int, h Handler, cfg ConnConfig, dialled bool, ended fun
 	return c, nil
 }
 
-// attached is the origin of a connection that a test made.
+// attached is the origin of a connection that a test made, or whose dial is over.
 type attached struct{}
 
 func (attached) ready() bool         { return true }

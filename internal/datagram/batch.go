@@ -1,10 +1,10 @@
 package datagram
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"net/netip"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +27,7 @@ type mmsghdr struct {
 
 type slot struct {
 	iovec   unix.Iovec
-	control [256]byte // With room for what a Control hook may ask for. The iovec aligns it.
+	control [384]byte // With room for what a Control hook may ask for. The iovec aligns it.
 	name    [unix.SizeofSockaddrInet6]byte
 }
 
@@ -40,26 +40,37 @@ func newReceiveBatch() *batch {
 	b := &batch{buffers: make([]byte, batchSize*stride)}
 	for i := range b.slots {
 		s := &b.slots[i]
-		s.iovec.Base = &b.buffers[i*stride]
+		s.iovec = unix.Iovec{Base: &b.buffers[i*stride], Len: 1 << 16} // Whatever MaxPacket is: see run.
 		b.headers[i].Msghdr = unix.Msghdr{Name: &s.name[0], Iov: &s.iovec, Iovlen: 1, Control: &s.control[0]}
 	}
 	return b
 }
 
-func (b *batch) receive(fd, maxPacket int) (int, unix.Errno) {
+func (b *batch) receive(fd int) (int, unix.Errno) {
 	for i := range b.slots {
 		s, h := &b.slots[i], &b.headers[i]
-		s.iovec.Len, h.Namelen, h.Controllen = uint64(maxPacket), uint32(len(s.name)), uint64(len(s.control))
+		h.Namelen, h.Controllen = uint32(len(s.name)), uint64(len(s.control))
 	}
 	return b.call(unix.SYS_RECVMMSG, fd, batchSize)
 }
 
-// received lends a datagram until the next receive.
-func (b *batch) received(i int) (data []byte, from Route, truncated bool) {
+// run is one datagram, or under UDP_GRO several from one peer, back to back.
+type run struct {
+	data []byte
+	size int  // Of each datagram, though the last may be shorter.
+	cut  bool // The end of data is missing.
+}
+
+// received lends a run until the next receive.
+func (b *batch) received(i int) (r run, from Route) {
 	s, h := &b.slots[i], &b.headers[i]
+	start, end := i*stride, i*stride+int(h.size)
+	r = run{data: b.buffers[start:end], size: int(h.size), cut: h.Flags&unix.MSG_TRUNC != 0}
 	from.Peer = system.DecodeAddress(s.name[:]).IP
 	for m, body := range controlMessages(s.control[:h.Controllen]) {
 		switch {
+		case m.Level == unix.IPPROTO_UDP && m.Type == unix.UDP_GRO && len(body) >= 4:
+			r.size = cmp.Or(int(binary.NativeEndian.Uint32(body)), r.size)
 		case m.Level == unix.IPPROTO_IP && m.Type == unix.IP_PKTINFO && len(body) >= unix.SizeofInet4Pktinfo:
 			// The first address stands in for a broadcast one. It is missing from
 			// datagrams that were waiting when the socket was adopted.
@@ -68,12 +79,11 @@ func (b *batch) received(i int) (data []byte, from Route, truncated bool) {
 			}
 		case m.Level == unix.IPPROTO_IPV6 && m.Type == unix.IPV6_PKTINFO && len(body) >= unix.SizeofInet6Pktinfo && from.Peer.Addr().Is6():
 			if from.Local = netip.AddrFrom16([16]byte(body)); from.Local.IsLinkLocalUnicast() {
-				from.Local = from.Local.WithZone(strconv.Itoa(int(binary.NativeEndian.Uint32(body[16:]))))
+				from.Local = from.Local.WithZone(system.ZoneName(binary.NativeEndian.Uint32(body[16:])))
 			}
 		}
 	}
-	start, end := i*stride, i*stride+int(h.size)
-	return b.buffers[start:end:end], from, h.Flags&unix.MSG_TRUNC != 0
+	return r, from
 }
 
 // send offers the kernel the first n datagrams of q.

@@ -14,9 +14,9 @@ func (c *Conn) receive() {
 	if c.shared.in == nil {
 		c.shared.in = newReceiveBatch()
 	}
-	for call := 0; call < share && !c.closing; call++ {
+	for call, delivered := 0, 0; call < share && delivered < share*batchSize && !c.closing; call++ {
 		c.shared.Calls++
-		n, errno := c.shared.in.receive(c.fd, c.MaxPacket)
+		n, errno := c.shared.in.receive(c.fd)
 		switch {
 		case errno == unix.EAGAIN:
 			c.suspect = c.suspect || call == 0 // What else made it ready?
@@ -28,7 +28,9 @@ func (c *Conn) receive() {
 			}
 			continue
 		}
-		c.deliver(n)
+		for i := 0; i < n && !c.closing; i++ {
+			delivered += c.deliver(c.shared.in.received(i))
+		}
 		if n < batchSize {
 			return
 		}
@@ -36,19 +38,26 @@ func (c *Conn) receive() {
 	}
 }
 
-func (c *Conn) deliver(n int) {
-	for i := 0; i < n && !c.closing; i++ {
-		data, from, truncated := c.shared.in.received(i)
-		if !from.Local.IsValid() && !c.wildcard() {
-			from.Local = c.Local.Addr()
-		}
-		c.shared.BytesRead += uint64(len(data))
-		_ = c.Guard(func() { c.events.Packet(data, from, truncated) })
+// deliver passes on the datagrams of a run, and returns how many there were.
+func (c *Conn) deliver(r run, from Route) (count int) {
+	if !from.Local.IsValid() && !c.wildcard() {
+		from.Local = c.Local.Addr()
+	}
+	for last := false; !last && !c.closing; count++ {
+		size := min(r.size, len(r.data))
+		kept := min(size, c.MaxPacket)
+		data := r.data[:kept:kept]
+		r.data = r.data[size:]
+		last = len(r.data) == 0
+
+		c.shared.BytesRead += uint64(kept)
+		_ = c.Guard(func() { c.events.Packet(data, from, kept < size || last && r.cut) })
 		race.Poison(data)
 		if c.out.cost() > c.MaxOutput/2 { // Or large replies would overflow the queue within a batch.
 			c.transmit()
 		}
 	}
+	return count
 }
 
 // collectErrors passes on the ICMP errors that the kernel has kept, and reports

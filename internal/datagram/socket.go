@@ -8,7 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"syscall"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -29,16 +29,20 @@ func (s Socket) wildcard() bool { return s.Local.Addr().IsUnspecified() }
 
 // Listen makes count sockets on one address, which takes reusePort.
 func Listen(network, address string, count int, reusePort bool, control system.Control) (sockets []Socket, err error) {
-	config := net.ListenConfig{Control: func(network, address string, c syscall.RawConn) (err error) {
-		if reusePort {
-			controlErr := c.Control(func(fd uintptr) { err = enable(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT) })
-			err = cmp.Or(controlErr, err)
+	hook := system.Hook{Control: control}
+	config := net.ListenConfig{Control: system.AsControl(func(network, address string, fd int) error {
+		if !reusePort {
+			return hook.Call(network, address, fd)
 		}
-		if err != nil || control == nil {
+		if err := system.SetReusePort(fd, true); err != nil {
 			return err
 		}
-		return control(network, address, c)
-	}}
+		if err := hook.Call(network, address, fd); err != nil {
+			return err
+		}
+		// While the option is on, the kernel may pick a port that others have bound with it.
+		return system.SetReusePort(fd, !strings.HasSuffix(address, ":0"))
+	})}
 	for range count {
 		var s Socket
 		pc, err := config.ListenPacket(context.Background(), network, address)
@@ -46,25 +50,36 @@ func Listen(network, address string, count int, reusePort bool, control system.C
 			s, err = Adopt(pc)
 			_ = pc.Close() // Adopt has, unless it failed.
 		}
+		if err == nil {
+			hook.Moved(s.fd)
+			sockets, address = append(sockets, s), s.Local.String() // The first one settles the port.
+			if reusePort {
+				err = system.SetReusePort(s.fd, true)
+			}
+		}
 		if err != nil {
 			for _, s := range sockets {
 				err = errors.Join(err, s.Close())
 			}
 			return nil, err
 		}
-		sockets, address = append(sockets, s), s.Local.String() // The first one settles the port.
 	}
 	return sockets, nil
 }
 
 // Dial makes a connected socket, and blocks while it looks up a name.
 func Dial(ctx context.Context, network, address string, control system.Control) (Socket, error) {
-	c, err := (&net.Dialer{Control: control}).DialContext(ctx, network, address)
+	hook := system.Hook{Control: control}
+	c, err := (&net.Dialer{Control: system.AsControl(hook.Call)}).DialContext(ctx, network, address)
 	if err != nil {
 		return Socket{}, err
 	}
 	defer func() { _ = c.Close() }() // Adopt has, unless it failed.
-	return Adopt(c.(*net.UDPConn))
+	s, err := Adopt(c.(*net.UDPConn))
+	if err == nil {
+		hook.Moved(s.fd)
+	}
+	return s, err
 }
 
 // Adopt takes the socket of a [*net.UDPConn], and closes pc if that works.

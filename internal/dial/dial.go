@@ -1,5 +1,5 @@
-// Package dial connects a stream socket on a loop (C22). Everything but Guard,
-// Literal and Resolve belongs to that loop.
+// Package dial connects a stream socket on a loop (C22). A Dial belongs to that
+// loop; any goroutine may call the functions.
 package dial
 
 import (
@@ -24,6 +24,7 @@ type Dial struct {
 	Table    *registry.Table
 	Core     *executor.Core
 	Control  system.Control
+	Observer Observer      // It may be nil.
 	Deadline time.Duration // Shared out among the addresses. Enforcing it is up to the caller.
 	// Done is called once, with a socket to take over, or with the first error.
 	Done func(fd int, peer selector.Address, err error)
@@ -46,18 +47,30 @@ func (d *Dial) Stop(cause error) bool {
 		return false
 	}
 	d.rest, d.firstErr = nil, cause
-	d.current.Close()
+	d.current.fail(cause)
 	return true
+}
+
+// Connected reports whether the kernel has a connection that the loop has yet to hear of.
+func (d *Dial) Connected() bool { return d.current != nil && d.current.connected() }
+
+func (d *Dial) observe(step Step) {
+	if d.Observer != nil {
+		d.Observer(step)
+		d.Core.Woke()
+	}
 }
 
 func (d *Dial) next() {
 	for d.current = nil; len(d.rest) > 0; {
 		peer := d.rest[0]
 		d.rest = d.rest[1:]
+		d.observe(Step{Peer: peer})
 		err := d.try(peer)
 		if err == nil {
 			return
 		}
+		d.observe(Step{peer, true, err})
 		d.firstErr = cmp.Or(d.firstErr, err)
 	}
 	d.Done(-1, selector.Address{}, d.firstErr)
@@ -85,7 +98,11 @@ func (d *Dial) try(peer selector.Address) error {
 	}
 	if d.current = a; len(d.rest) > 0 {
 		part := (d.Deadline - d.Core.Now()) / time.Duration(len(d.rest)+1)
-		a.patience = d.Core.AfterFunc(max(part, leastPatience), func() { a.fail(os.ErrDeadlineExceeded) })
+		a.patience = d.Core.AfterFunc(max(part, leastPatience), func() {
+			if !a.connected() { // The loop may be the one that is late.
+				a.fail(os.ErrDeadlineExceeded)
+			}
+		})
 	}
 	return nil
 }
@@ -118,13 +135,14 @@ func (d *Dial) control(fd int, peer selector.Address) error {
 	if d.Control == nil {
 		return nil
 	}
+	hook := system.Hook{Control: d.Control}
 	switch ip := peer.IP; {
 	case !ip.IsValid():
-		return d.Control("unix", peer.Path, system.RawConn(fd))
+		return hook.Call("unix", peer.Path, fd)
 	case ip.Addr().Is4():
-		return d.Control("tcp4", ip.String(), system.RawConn(fd))
+		return hook.Call("tcp4", ip.String(), fd)
 	default:
-		return d.Control("tcp6", ip.String(), system.RawConn(fd))
+		return hook.Call("tcp6", ip.String(), fd)
 	}
 }
 
@@ -144,21 +162,34 @@ func (a *attempt) Complete(result *selector.Completion) {
 		a.fail(os.NewSyscallError("poll", result.Errno))
 		return
 	}
-	switch err := d.Table.System.Connected(a.FD()); {
-	case errors.Is(err, syscall.EINPROGRESS):
+	if !a.connected() {
 		a.Touch()
-	case err != nil:
-		a.fail(err)
-	default:
-		a.stopTimer()
-		d.current = nil
-		d.Done(a.Disown(), a.peer, nil)
+		return
 	}
+	a.stopTimer()
+	d.current = nil
+	d.observe(Step{Peer: a.peer, Done: true})
+	d.Done(a.Disown(), a.peer, nil)
+}
+
+// connected asks the kernel. That tells of a failure only once, so it ends the attempt.
+func (a *attempt) connected() bool {
+	if a.Closed() {
+		return false
+	}
+	err := a.dial.Table.System.Connected(a.FD())
+	if err != nil && !errors.Is(err, syscall.EINPROGRESS) {
+		a.fail(err)
+	}
+	return err == nil
 }
 
 func (a *attempt) fail(err error) {
-	a.dial.firstErr = cmp.Or(a.dial.firstErr, err)
-	a.Close()
+	if !a.Closed() {
+		a.dial.observe(Step{a.peer, true, err})
+		a.dial.firstErr = cmp.Or(a.dial.firstErr, err)
+		a.Close()
+	}
 }
 
 func (a *attempt) Shutdown() { a.dial.Stop(executor.ErrShutdown) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 
 	"github.com/ringloop/ringloop/internal/selector"
 )
@@ -21,6 +20,7 @@ func Literal(network, address string) (_ selector.Address, ok bool) {
 
 // Resolve looks up a TCP or UDP address, and blocks meanwhile.
 func Resolve(ctx context.Context, network, address string) ([]selector.Address, error) {
+	ctx = forLookup(ctx)
 	host, service, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
@@ -34,10 +34,10 @@ func Resolve(ctx context.Context, network, address string) ([]selector.Address, 
 		return nil, err
 	}
 	var found []selector.Address
+	seen := make(map[netip.Addr]bool)
 	for _, ip := range ips {
-		a := selector.Address{IP: netip.AddrPortFrom(ip, uint16(port))}
-		if suits(network, a.IP.Addr()) && !slices.Contains(found, a) {
-			found = append(found, a)
+		if suits(network, ip) && !seen[ip] {
+			found, seen[ip] = append(found, selector.Address{IP: netip.AddrPortFrom(ip, uint16(port))}), true
 		}
 	}
 	if len(found) == 0 {

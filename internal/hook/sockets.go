@@ -1,6 +1,14 @@
 package hook
 
-import "github.com/ringloop/ringloop/internal/selector"
+import (
+	"net"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+// OnDemand is how package netconn asks Group.Serve for a listener that starts paused,
+// and takes no connection before the last has had its chance to pause it again.
+type OnDemand struct{ net.Listener }
 
 // Socket is a simulated descriptor, and what is to serve it.
 type Socket struct {

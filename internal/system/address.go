@@ -3,9 +3,7 @@ package system
 import (
 	"bytes"
 	"encoding/binary"
-	"net"
 	"net/netip"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -48,7 +46,7 @@ func socketName(trap uintptr, fd int) (selector.Address, error) {
 }
 
 // DecodeAddress reads a struct sockaddr. An IPv4 address comes out as one even
-// from a dual-stack socket, and a zone as its interface's number.
+// from a dual-stack socket, and a zone as its interface's name.
 func DecodeAddress(raw []byte) selector.Address {
 	var ip netip.Addr
 	switch binary.NativeEndian.Uint16(raw) {
@@ -57,7 +55,7 @@ func DecodeAddress(raw []byte) selector.Address {
 	case unix.AF_INET6:
 		ip = netip.AddrFrom16([16]byte(raw[8:])).Unmap()
 		if zone := binary.NativeEndian.Uint32(raw[24:]); zone != 0 {
-			ip = ip.WithZone(strconv.Itoa(int(zone)))
+			ip = ip.WithZone(ZoneName(zone))
 		}
 	default:
 		path := raw[2:]
@@ -89,19 +87,4 @@ func sockaddr(a selector.Address) (unix.Sockaddr, error) {
 	}
 	zone, err := ZoneIndex(ip.Zone())
 	return &unix.SockaddrInet6{Addr: ip.As16(), Port: port, ZoneId: zone}, err
-}
-
-// ZoneIndex returns the interface that an IPv6 zone names, or zero for no zone.
-func ZoneIndex(zone string) (uint32, error) {
-	if zone == "" {
-		return 0, nil
-	}
-	if index, err := strconv.ParseUint(zone, 10, 32); err == nil {
-		return uint32(index), nil
-	}
-	ifi, err := net.InterfaceByName(zone)
-	if err != nil {
-		return 0, err
-	}
-	return uint32(ifi.Index), nil
 }

@@ -1,7 +1,6 @@
 package system
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,26 +11,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Control is the user's hook for socket options, as in package net.
-type Control = func(network, address string, c syscall.RawConn) error
-
 // Listen makes count listening sockets on one address, which takes SO_REUSEPORT.
 // Package net does the parsing and binding, and then lets go of them.
 func Listen(network, address string, count int, reusePort bool, control Control) (fds []int, bound net.Addr, err error) {
-	config := net.ListenConfig{Control: func(network, address string, c syscall.RawConn) (err error) {
-		controlErr := c.Control(func(fd uintptr) {
-			if network != "unix" {
-				err = TuneTCP(int(fd))
-			}
-			if reusePort && err == nil {
-				err = os.NewSyscallError("setsockopt SO_REUSEPORT", unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1))
-			}
-		})
-		if err = cmp.Or(controlErr, err); err != nil || control == nil {
+	hook := Hook{Control: control}
+	config := net.ListenConfig{Control: AsControl(func(network, address string, fd int) (err error) {
+		if network != "unix" {
+			err = TuneTCP(fd)
+		}
+		if reusePort && err == nil {
+			err = SetReusePort(fd, true)
+		}
+		if err != nil {
 			return err
 		}
-		return control(network, address, c)
-	}}
+		return hook.Call(network, address, fd)
+	})}
 	config.SetMultipathTCP(false) // It is slower, and passes only some options on to connections.
 
 	for range count {
@@ -48,19 +43,33 @@ func Listen(network, address string, count int, reusePort bool, control Control)
 			}
 			return nil, nil, err
 		}
+		hook.Moved(fd)
 		// The first one settles the port, if it was zero.
 		fds, bound, address = append(fds, fd), ln.Addr(), ln.Addr().String()
 	}
 	return fds, bound, nil
 }
 
-// Adopt takes the socket of a TCP or Unix listener, and closes the listener if
-// that works.
-func Adopt(ln net.Listener) (fd int, err error) {
-	if fd, err = take(ln); err == nil && ln.Addr().Network() == "tcp" {
-		_ = TuneTCP(fd) // Multipath TCP, the default of package net, refuses some of it on older kernels.
+// SetReusePort sets or clears SO_REUSEPORT.
+func SetReusePort(fd int, on bool) error {
+	value := 0
+	if on {
+		value = 1
 	}
-	return fd, err
+	return os.NewSyscallError("setsockopt SO_REUSEPORT", unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, value))
+}
+
+// Adopt takes the socket of a TCP or Unix listener, and closes the listener if that
+// works. Unless tune is nil, each connection needs it: those in the backlog would not
+// inherit options that were set now, nor would all under Multipath TCP.
+func Adopt(ln net.Listener) (fd int, tune func(fd int) error, err error) {
+	if fd, err = take(ln); err != nil || ln.Addr().Network() != "tcp" {
+		return fd, nil, err
+	}
+	if on, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE); on != 0 {
+		return fd, setNoDelay, nil // Its owner has chosen the times.
+	}
+	return fd, TuneTCP, nil
 }
 
 func take(ln net.Listener) (fd int, err error) {
@@ -75,27 +84,9 @@ func take(ln net.Listener) (fd int, err error) {
 	if fd, err = Duplicate(raw); err != nil {
 		return 0, err
 	}
-	if err := unix.SetNonblock(fd, true); err != nil { // File().Fd() may have undone it.
-		return 0, errors.Join(os.NewSyscallError("fcntl", err), unix.Close(fd))
-	}
 	if ln, ok := ln.(*net.UnixListener); ok {
 		ln.SetUnlinkOnClose(false)
 	}
 	_ = ln.Close() // Only its own descriptor.
 	return fd, nil
 }
-
-// RawConn lends a descriptor that stays open to a Control hook.
-type RawConn int
-
-// Control calls f with the descriptor.
-func (fd RawConn) Control(f func(fd uintptr)) error {
-	f(uintptr(fd))
-	return nil
-}
-
-// Read is not supported.
-func (RawConn) Read(func(uintptr) bool) error { return errors.ErrUnsupported }
-
-// Write is not supported.
-func (RawConn) Write(func(uintptr) bool) error { return errors.ErrUnsupported }

@@ -18,12 +18,14 @@ const keepAliveSeconds = 15
 // from their listener, which saves four calls on each.
 func TuneTCP(fd int) error {
 	return os.NewSyscallError("setsockopt", errors.Join(
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		setNoDelay(fd),
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAliveSeconds),
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, keepAliveSeconds),
 	))
 }
+
+func setNoDelay(fd int) error { return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) }
 
 // Socket implements [selector.System].
 func (s *System) Socket(peer selector.Address) (int, error) {
@@ -61,10 +63,15 @@ func (*System) Connected(fd int) error {
 		return os.NewSyscallError("connect", unix.Errno(errno))
 	}
 	// No error is also what a connect still under way reports.
-	if _, err := socketName(unix.SYS_GETPEERNAME, fd); err != nil {
-		return unix.EINPROGRESS
+	if _, err := socketName(unix.SYS_GETPEERNAME, fd); err == nil {
+		return nil
 	}
-	return nil
+	// With TCP_FASTOPEN_CONNECT the SYN waits for the first write, which the socket is ready for.
+	fds := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
+	if PollNow(fds[:]) == 0 && fds[0].Revents == unix.POLLOUT {
+		return nil
+	}
+	return unix.EINPROGRESS
 }
 
 // PollNow is poll(2) without waiting, on at least one descriptor.
@@ -103,8 +110,14 @@ func (*System) Close(fd int) error { return os.NewSyscallError("close", unix.Clo
 
 // Duplicate returns a descriptor of our own, close-on-exec, for the same file.
 func Duplicate(c syscall.RawConn) (fd int, err error) {
-	if cerr := c.Control(func(theirs uintptr) { fd, err = unix.FcntlInt(theirs, unix.F_DUPFD_CLOEXEC, 0) }); cerr != nil {
+	if cerr := c.Control(func(theirs uintptr) { fd, err = DuplicateFD(int(theirs)) }); cerr != nil {
 		return 0, cerr
 	}
-	return fd, os.NewSyscallError("fcntl", err)
+	return fd, err
+}
+
+// DuplicateFD is Duplicate for a descriptor that stays open meanwhile.
+func DuplicateFD(fd int) (int, error) {
+	duplicate, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	return duplicate, os.NewSyscallError("fcntl", err)
 }

@@ -72,7 +72,7 @@ func (w *Watch) register() {
 		}
 		w.Abort(err)
 	}
-	_ = unix.Close(w.fd)
+	_ = w.table.System.Close(w.fd)
 }
 
 // Want replaces the events to wait for.

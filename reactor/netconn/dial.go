@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/ringloop/ringloop/internal/dial"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
 )
@@ -23,7 +24,8 @@ type Dialer struct {
 
 // DialContext is [net.Dialer.DialContext] for "tcp", "tcp4", "tcp6" or "unix", and
 // fits the field of that name in http.Transport. The connection is a [*Conn], and
-// ctx has no effect on it once it is returned.
+// ctx has no effect on it once it is returned. The connect hooks of an httptrace in ctx
+// run on the caller's goroutine.
 func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
 	c, err := d.dial(ctx, network, addr)
 	if err != nil {
@@ -32,7 +34,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, addr string) (net.Con
 	return c, nil
 }
 
-func (d *Dialer) dial(ctx context.Context, network, addr string) (*Conn, error) {
+func (d *Dialer) dial(ctx context.Context, network, addr string) (_ *Conn, err error) {
 	cfg := d.ConnConfig
 	o, err := adapt(d.Group, network, &cfg)
 	if err != nil {
@@ -42,7 +44,15 @@ func (d *Dialer) dial(ctx context.Context, network, addr string) (*Conn, error) 
 		return nil, tasks.ErrDeadlock
 	}
 	c := newConn(o)
+	trace := traceOf(ctx, network)
+	if trace != nil {
+		ctx = dial.WithObserver(ctx, trace.add)
+	}
 	dialled := d.Group.Next().Dial(ctx, network, addr, handler{Conn: c}, cfg)
+	if trace != nil {
+		trace.follow(ctx, dialled.Done())
+		defer func() { trace.finish(err) }()
+	}
 	if _, err := dialled.Wait(ctx); err != nil {
 		// The dial may succeed just as ctx ends.
 		dialled.OnComplete(func(h reactor.Handle, _ error) { _ = h.Close() })

@@ -3,14 +3,16 @@ package netconn
 import (
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 
+	"github.com/ringloop/ringloop/internal/hook"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
 )
 
-// backlog is how many connections wait for Accept before accepting pauses. Those
-// that are on their way to a loop by then still join them.
+// backlog is how many connections Listen takes ahead of Accept. Those that are on
+// their way to a loop by then still join them.
 const backlog = 128
 
 // Listener is a [net.Listener] whose connections a Group's loops serve. Any number
@@ -19,11 +21,12 @@ type Listener struct {
 	group *reactor.Group
 	inner *reactor.Listener
 	options
+	ahead int // How many connections to take from the kernel that no Accept has asked for.
 
 	mu      sync.Mutex
 	changed sync.Cond
 	waiting []*Conn
-	paused  bool
+	callers int   // Of Accept, waiting.
 	closed  bool  // Close was called.
 	end     error // Why Accept fails from now on.
 }
@@ -33,7 +36,7 @@ type Listener struct {
 //
 // Any goroutine may call it.
 func Listen(g *reactor.Group, network, addr string, cfg reactor.ListenConfig) (*Listener, error) {
-	return listen(g, network, &cfg, func(h reactor.Handler) (*reactor.Listener, error) {
+	return listen(g, network, &cfg, backlog, func(h reactor.Handler) (*reactor.Listener, error) {
 		return g.Listen(network, addr, h, cfg)
 	})
 }
@@ -41,19 +44,22 @@ func Listen(g *reactor.Group, network, addr string, cfg reactor.ListenConfig) (*
 // Adopt is Listen on a socket that is listening already, such as one inherited from
 // an earlier process. It takes the socket and closes from, as [reactor.Group.Serve] does.
 //
+// A successor may share the socket, so a connection is taken from it only for an Accept
+// that is waiting. That is slower than Listen, which takes them ahead.
+//
 // Any goroutine may call it.
 func Adopt(g *reactor.Group, from net.Listener, cfg reactor.ListenConfig) (*Listener, error) {
 	var network string
 	if from != nil { // Which Serve refuses.
-		network = from.Addr().Network()
+		network, from = from.Addr().Network(), hook.OnDemand{Listener: from}
 	}
-	return listen(g, network, &cfg, func(h reactor.Handler) (*reactor.Listener, error) {
+	return listen(g, network, &cfg, 0, func(h reactor.Handler) (*reactor.Listener, error) {
 		return g.Serve(from, h, cfg)
 	})
 }
 
-func listen(g *reactor.Group, network string, cfg *reactor.ListenConfig, start func(reactor.Handler) (*reactor.Listener, error)) (*Listener, error) {
-	ln := &Listener{group: g}
+func listen(g *reactor.Group, network string, cfg *reactor.ListenConfig, ahead int, start func(reactor.Handler) (*reactor.Listener, error)) (*Listener, error) {
+	ln := &Listener{group: g, ahead: ahead}
 	ln.changed.L = &ln.mu
 	var err error
 	if ln.options, err = adapt(g, network, &cfg.ConnConfig); err == nil {
@@ -76,22 +82,36 @@ func (ln *Listener) Addr() net.Addr { return ln.inner.Addr() }
 func (ln *Listener) Accept() (net.Conn, error) {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
-	for len(ln.waiting) == 0 {
-		switch {
-		case ln.end != nil:
-			return nil, ln.opError("accept", ln.end)
-		case ln.group.InLoop():
-			return nil, ln.opError("accept", tasks.ErrDeadlock)
-		}
+	switch {
+	case ln.end != nil:
+		return nil, ln.opError("accept", ln.end)
+	case ln.closed:
+		return nil, ln.opError("accept", net.ErrClosed)
+	case len(ln.waiting) == 0 && ln.group.InLoop():
+		return nil, ln.opError("accept", tasks.ErrDeadlock)
+	}
+	ln.callers++
+	for len(ln.waiting) == 0 && ln.end == nil {
+		ln.pace()
 		ln.changed.Wait()
+	}
+	ln.callers--
+	if len(ln.waiting) == 0 {
+		return nil, ln.opError("accept", ln.end)
 	}
 	c := ln.waiting[0]
 	ln.waiting[0], ln.waiting = nil, ln.waiting[1:]
-	if ln.paused && len(ln.waiting) <= backlog/2 {
-		ln.paused = false
-		ln.inner.Resume()
-	}
+	ln.pace()
 	return c, nil
+}
+
+// pace accepts only while more connections are wanted. The caller holds the lock.
+func (ln *Listener) pace() {
+	if len(ln.waiting) < ln.callers+ln.ahead {
+		ln.inner.Resume()
+	} else {
+		ln.inner.Pause()
+	}
 }
 
 // Close fails any Accept that is waiting, resets the connections that Accept has
@@ -102,7 +122,9 @@ func (ln *Listener) Close() error {
 	again := ln.closed
 	ln.closed = true
 	ln.mu.Unlock()
-	ln.stop(nil)
+	if ln.ahead > 0 { // Or else Closed stops it, after a connection that is on its way to an Accept.
+		ln.stop(nil)
+	}
 	err := ln.inner.Close()
 	if again {
 		err = net.ErrClosed
@@ -113,7 +135,8 @@ func (ln *Listener) Close() error {
 	return nil
 }
 
-// stop ends Accept, for a fault that may be nil.
+// stop ends Accept, for a fault that may be nil. Calls that are waiting still get the
+// connections that have come for them.
 func (ln *Listener) stop(fault error) {
 	ln.mu.Lock()
 	defer ln.mu.Unlock()
@@ -123,10 +146,11 @@ func (ln *Listener) stop(fault error) {
 	if ln.end = net.ErrClosed; fault != nil {
 		ln.end = fmt.Errorf("%w: %w", net.ErrClosed, fault)
 	}
-	for _, c := range ln.waiting {
+	claimed := min(ln.callers, len(ln.waiting))
+	for _, c := range ln.waiting[claimed:] {
 		_ = c.handle.Do(turnAway) // It fails only if the connection has ended already.
 	}
-	ln.waiting = nil
+	ln.waiting = slices.Clone(ln.waiting[:claimed])
 	ln.changed.Broadcast()
 }
 
@@ -156,10 +180,7 @@ func (g greeter) OnOpen(inner *reactor.Conn) {
 		return
 	}
 	ln.waiting = append(ln.waiting, h.Conn)
-	if !ln.paused && len(ln.waiting) >= backlog {
-		ln.paused = true
-		ln.inner.Pause()
-	}
+	ln.pace()
 	ln.changed.Signal()
 	handOff(inner.Loop())
 }

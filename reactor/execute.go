@@ -75,21 +75,9 @@ func (e *executors) ScheduleWithFixedDelay(initial, delay time.Duration, fn func
 }
 
 // InLoop reports whether the caller is running on the loop, or on any loop of a
-// group. It costs a system call for each loop. Any goroutine may call it.
-func (e *executors) InLoop() bool {
-	for _, c := range executor.Cores(e.rotation) {
-		if c.InLoop() {
-			return true
-		}
-	}
-	return false
-}
+// group. It costs one system call. Any goroutine may call it.
+func (e *executors) InLoop() bool { return executor.InAny(executor.Cores(e.rotation)) }
 
 // Pending returns how many tasks are queued, counting tail tasks, and timers on
 // their way to a loop. Any goroutine may call it.
-func (e *executors) Pending() (n int) {
-	for _, c := range executor.Cores(e.rotation) {
-		n += c.Pending()
-	}
-	return n
-}
+func (e *executors) Pending() int { return executor.Pending(e.rotation) }

@@ -10,7 +10,8 @@ import (
 )
 
 // ExecutorGroup is a fixed set of workers for tasks that block or take long. Its
-// executor methods pass each call to the next worker, busy or not.
+// executor methods pass each call to the next worker, busy or not. [Offload] takes
+// the first worker that is free.
 //
 // Any goroutine may use an ExecutorGroup. It runs until Shutdown or Close.
 type ExecutorGroup struct {
@@ -39,6 +40,7 @@ func NewExecutorGroup(cfg ExecutorConfig) (*ExecutorGroup, error) {
 		members[i] = &g.workers[i].member
 	}
 	g.executors = enrol(members)
+	executor.Share(executor.Cores(g))
 	for i, w := range g.workers {
 		go func() {
 			w.bind(cmp.Or(cfg.Name, "executor"), i)

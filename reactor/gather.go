@@ -41,6 +41,7 @@ const (
 // poll is what the first phase of a turn found.
 type poll struct {
 	selectNow func() Selection // The method, bound once.
+	followsIO bool             // The turn before had events.
 	polled    bool
 	events    int
 	fruitless bool // It was a wait that ended early for no reason (L13).
@@ -49,7 +50,7 @@ type poll struct {
 // gather fetches the turn's I/O events, and reports whether to skip its tasks (L3).
 func (l *Loop) gather() (skipTasks bool) {
 	l.now = l.core.YieldIfOverdue(l.now)
-	l.poll = poll{selectNow: l.poll.selectNow}
+	l.poll = poll{selectNow: l.poll.selectNow, followsIO: l.poll.events > 0}
 	l.meters.turnBegan.Store(int64(l.now))
 
 	answer := SelectWait // Which polls if tasks are pending, and so is the default (L4).
@@ -91,6 +92,13 @@ func (l *Loop) wait() {
 		return
 	}
 	until := min(l.core.NextDeadline(), deadline.After(l.now, l.waitLimit))
+	// Handlers' replies leave with the next select, which a yield would hold up. So that
+	// one only polls, and a busy loop is spared asking the runtime who is waiting.
+	replying := l.poll.followsIO && l.streams.Counters().QueuedOutput > 0
+	if l.handled && !replying {
+		l.handled = false
+		l.core.Woke()
+	}
 	if until > l.now {
 		l.now = l.core.YieldBeforeBlocking(l.now)
 	}
@@ -98,7 +106,7 @@ func (l *Loop) wait() {
 		l.nap(until)
 		return
 	}
-	if until <= l.now || !l.core.FallAsleep(until) {
+	if replying || until <= l.now || !l.core.FallAsleep(until) {
 		l.selectNow()
 		return
 	}

@@ -32,15 +32,18 @@ type Loop struct {
 	streams   *stream.Shared
 	datagrams *datagram.Shared
 	now       time.Duration // The last reading of the clock.
-	ioTime    time.Duration // Spent on I/O since the last task phase (L9).
 	waitLimit time.Duration // Of a stepped loop; otherwise Never.
+	handled   bool          // A handler may have woken a goroutine, and the core has not been told.
+	earnings  earnings
 	poll      poll
 	health    health
 }
 
 func newLoop(g *Group, sys selector.System, open opener) *Loop {
 	l := &Loop{group: g, system: sys, open: open, waitLimit: never}
-	l.member = newMember(executor.New(driver{l}, g.config.executorConfig().coreOptions(true)))
+	options := g.config.executorConfig().coreOptions(true)
+	options.Saturated = l.flushIsLong
+	l.member = newMember(executor.New(driver{l}, options))
 	l.ioRatio.Store(int64(cmp.Or(g.config.IORatio, defaultIORatio)))
 	l.poll.selectNow = l.selectNow
 	l.health.bell = executor.NewBell()

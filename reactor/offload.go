@@ -9,9 +9,9 @@ import (
 	"github.com/ringloop/ringloop/tasks"
 )
 
-// Offload runs work that blocks or is slow off the loop: on an [ExecutorGroup], or
-// on a goroutine of its own if on is nil. The work gets the connection's context,
-// and must not use c or OnData's input.
+// Offload runs work that blocks or is slow off the loop: on the first free worker of
+// an [ExecutorGroup], or on a goroutine of its own if on is nil. The work gets the
+// connection's context, and must not use c or OnData's input.
 //
 // Then c's loop calls then, in the order of c's Offload calls. It does so exactly
 // once and never inline, with any rejection or panic as the error, even after
@@ -44,7 +44,7 @@ func offload[T any](c *Conn, on tasks.Executor, work func(context.Context) (T, e
 		go o.runAlone()
 	default:
 		o.core.Woke()
-		if err := executor.Next(on).Submit(context.Background(), o); err != nil {
+		if err := executor.SubmitToAny(on, o); err != nil {
 			o.Fail(err)
 		}
 	}

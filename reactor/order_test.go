@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -223,4 +224,16 @@ func TestSendsToManyConnectionsShareOnePostEach(t *testing.T) {
 	ran := s.Queue(1, 0)
 	s.Turn()
 	require.Equal(t, 1, *ran)
+}
+
+// T2, G7, G8
+func TestShutdownReachesConnectionsAfterEarlierTasks(t *testing.T) {
+	for timeout, want := range map[time.Duration]int{time.Hour: 200, 100 * time.Millisecond: 128} {
+		s := looptest.NewSim(t, reactor.Config{})
+		e := addPollEndpoint(t, s, looptest.Nothing)
+		ran, seen := s.Queue(200, time.Millisecond), 0
+		e.onShutdown = func() { seen = *ran; e.Close() }
+		s.Until(s.Shutdown(0, timeout).IsDone)
+		require.Equal(t, want, seen)
+	}
 }

@@ -64,9 +64,13 @@ func TestOnlyTheFirstValidShutdownCounts(t *testing.T) {
 }
 
 // G7
-func TestQuietPeriodCountsFromTheLastTaskOrHook(t *testing.T) {
+func TestQuietPeriodCountsFromTheLastTaskListenerOrHook(t *testing.T) {
 	for _, submit := range []func(*looptest.Sim){
 		func(s *looptest.Sim) { s.Queue(1, time.Second) },
+		func(s *looptest.Sim) {
+			done := tasks.Succeeded(s.Loop, 0)
+			looptest.Elsewhere(func() { done.OnComplete(func(int, error) { s.Kernel.Advance(time.Second) }) })
+		},
 		func(s *looptest.Sim) { addShutdownHook(t, s, func() { s.Kernel.Advance(time.Second) }) },
 	} {
 		s := looptest.NewSim(t, reactor.Config{})

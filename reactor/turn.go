@@ -1,17 +1,13 @@
 package reactor
 
-import (
-	"time"
-
-	"github.com/ringloop/ringloop/internal/executor"
-)
+import "time"
 
 // turn is one pass of the loop (L2). It reports whether that was the last.
 func (l *Loop) turn() (over bool) {
 	skipTasks := l.gather() // Asks the strategy, then polls or waits.
 	budget := l.handleIO()
 	ran := !skipTasks && l.runTasks(budget) // Due timers, ordinary tasks, tail tasks.
-	l.flush()                               // Before any wait, so that no write is left behind.
+	l.flushAfter(ran)                       // Before any wait, so that no write is left behind.
 	l.mendSelector(ran)
 	l.streams.WatchTimeouts(l.now)
 	l.publish()
@@ -21,23 +17,11 @@ func (l *Loop) turn() (over bool) {
 // handleIO dispatches what was gathered, and returns the turn's task budget.
 func (l *Loop) handleIO() (budget time.Duration) {
 	l.table.Dispatch()
-	if l.poll.events > 0 {
-		l.table.Flush()
-		l.chargeIO()
-	} else {
+	if l.poll.events > 0 || l.table.Pending() {
 		l.flush()
+		l.chargeIO()
 	}
-
-	ratio, ioTime := time.Duration(l.ioRatio.Load()), l.ioTime
-	l.ioTime = 0
-	l.meters.ioTime.add(ioTime)
-	switch {
-	case ratio == 100:
-		return executor.NoBudget // L12
-	case l.poll.events == 0:
-		return 0 // L11
-	}
-	return ioTime * (100 - ratio) / ratio // L9
+	return l.earnings.budget(l.poll.events, l.ioRatio.Load())
 }
 
 func (l *Loop) runTasks(budget time.Duration) (ran bool) {
@@ -47,12 +31,24 @@ func (l *Loop) runTasks(budget time.Duration) (ran bool) {
 	return ran
 }
 
-// flush starts the operations that callbacks have asked for.
-func (l *Loop) flush() {
-	if l.table.Pending() {
-		l.table.Flush()
+// flushAfter flushes what the task phase has left. The I/O of tasks earns no budget (L9).
+func (l *Loop) flushAfter(ranTasks bool) {
+	if !l.table.Pending() {
+		return
+	}
+	before := l.table.InFlight()
+	if l.flush(); ranTasks {
+		l.earnings.caused += l.table.InFlight() - before
+		l.meters.ioTime.add(l.lap())
+	} else {
 		l.chargeIO()
 	}
+}
+
+// flush starts the operations that callbacks have asked for.
+func (l *Loop) flush() {
+	l.handled = true
+	l.table.Flush()
 }
 
 func (l *Loop) checkShutdown() (over bool) {
@@ -70,4 +66,8 @@ func (l *Loop) lap() time.Duration {
 	return l.now - last
 }
 
-func (l *Loop) chargeIO() { l.ioTime += l.lap() }
+func (l *Loop) chargeIO() {
+	spent := l.lap()
+	l.earnings.ioTime += spent
+	l.meters.ioTime.add(spent)
+}

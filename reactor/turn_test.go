@@ -281,12 +281,31 @@ func TestWhatCountsAsIOTime(t *testing.T) {
 			e.fire()
 			queue()
 		}, 128},
-		"the flush before the poll": {func(s *looptest.Sim, e *pollEndpoint, queue func()) {
-			e.onFlush = func() { s.Kernel.Advance(long); e.fire() }
+		"the flush after dispatch": {func(s *looptest.Sim, e *pollEndpoint, queue func()) {
+			e.onEvent, e.onFlush = e.Touch, func() { s.Kernel.Advance(long) }
+			e.fire()
+			queue()
+		}, 128},
+		"not the events that tasks caused": {func(s *looptest.Sim, e *pollEndpoint, queue func()) {
+			e.onEvent, e.onFlush = func() { s.Kernel.Advance(long) }, e.fire
 			require.NoError(t, s.Execute(e.Touch))
 			s.Turn()
 			queue()
+		}, 64},
+		"the other events beside them": {func(s *looptest.Sim, e *pollEndpoint, queue func()) {
+			e.onEvent, e.onFlush = func() { s.Kernel.Advance(long) }, e.fire
+			require.NoError(t, s.Execute(e.Touch))
+			s.Turn()
+			spendOnIO(t, s, long)
+			queue()
 		}, 128},
+		"not the flush after tasks": {func(s *looptest.Sim, e *pollEndpoint, queue func()) {
+			e.onFlush = func() { s.Kernel.Advance(long) }
+			require.NoError(t, s.Execute(e.Touch))
+			s.Turn()
+			e.fire()
+			queue()
+		}, 64},
 		"not a poll that finds nothing": {func(s *looptest.Sim, _ *pollEndpoint, queue func()) {
 			s.Kernel.SetCosts(sim.Costs{Select: long})
 			queue()

@@ -73,7 +73,7 @@ func (c *Combiner) Finish(p *Promise[struct{}]) error {
 }
 
 func (c *Combiner) change(apply func()) error {
-	if !slices.ContainsFunc(c.cores, (*executor.Core).InLoop) {
+	if !executor.InAny(c.cores) {
 		return ErrOffLoop
 	}
 	c.mu.Lock()

@@ -63,8 +63,9 @@ func (s *Set) Next() time.Duration {
 func (s *Set) Tidy() bool { return s.waiting.tidy() }
 
 // Expire makes due the timers whose deadline has come, and lines them up at place.
-func (s *Set) Expire(now time.Duration, place int64) {
-	for s.Next() <= now && len(s.waiting.heap) > 0 {
+// It takes at most limit steps, each for one such timer or one that was postponed or stopped.
+func (s *Set) Expire(now time.Duration, place int64, limit int) {
+	for ; limit > 0 && s.Next() <= now && len(s.waiting.heap) > 0; limit-- {
 		if t := s.waiting.pop(); t != nil {
 			s.expired++
 			t.state = due
@@ -73,8 +74,8 @@ func (s *Set) Expire(now time.Duration, place int64) {
 	}
 }
 
-// AnyDue reports whether a timer is in the line.
-func (s *Set) AnyDue() bool { return len(s.due) > 0 }
+// Due returns how many timers are in the line.
+func (s *Set) Due() int { return len(s.due) }
 
 // FirstPlace returns where the first due timer is lined up, or math.MaxInt64.
 func (s *Set) FirstPlace() int64 {

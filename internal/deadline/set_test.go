@@ -2,6 +2,7 @@ package deadline
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -73,7 +74,7 @@ func TestSetAgreesWithASortedList(t *testing.T) {
 		expire := func(d time.Duration) {
 			c.now += d
 			place++
-			s.Expire(c.now, place)
+			s.Expire(c.now, place, math.MaxInt)
 			for ; len(m.waiting) > 0 && m.waiting[0].at <= c.now; m.waiting = m.waiting[1:] {
 				m.due = append(m.due, modelTimer{id: m.waiting[0].id, place: place})
 			}
@@ -160,7 +161,7 @@ func churnLargeSet(t *testing.T, unit time.Duration) {
 			return cmp.Or(pending[a].at-pending[b].at, pending[a].order-pending[b].order)
 		})
 		fired = nil
-		for s.Expire(c.now, 0); s.AnyDue(); {
+		for s.Expire(c.now, 0, math.MaxInt); s.Due() > 0; {
 			s.TakeDue(0)()
 		}
 		require.Equal(t, want, fired)
@@ -210,7 +211,7 @@ func TestClosedSetArmsNothing(t *testing.T) {
 	waits, isDue := s.NewTimer(nil, func() {}), s.NewTimer(nil, func() {})
 	waits.Reset(time.Hour)
 	isDue.Reset(0)
-	s.Expire(0, 0)
+	s.Expire(0, 0, math.MaxInt)
 	s.Close()
 	require.False(t, waits.Reset(0))
 	require.False(t, isDue.Stop())

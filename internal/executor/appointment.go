@@ -138,8 +138,9 @@ func (a *Appointment) abandon() {
 	a.core.abandon(a.leave(), cmp.Or(a.core.stop.death, ErrCancelled))
 }
 
-func (c *Core) abandonAppointments() {
-	for c.appointments.Len() > 0 {
+func (c *Core) abandonAppointments(limit int) {
+	for ; limit > 0 && c.appointments.Len() > 0; limit-- {
+		c.Woke()
 		c.appointments.Front().Value.(*Appointment).abandon()
 	}
 }

@@ -27,6 +27,9 @@ type Options struct {
 	Policy  Policy
 	OnError func(error) // Nil logs.
 	Logger  *slog.Logger
+
+	// Saturated, if set, reports that tasks have caused enough I/O for one turn (L10).
+	Saturated func() bool
 }
 
 // Core runs tasks and timers on one goroutine, which its owner supplies and
@@ -36,6 +39,7 @@ type Core struct {
 	options Options
 	timers  *deadline.Set
 	members []*Core // Of the group that this core stands for; see ForGroup.
+	pool    *pool   // See Share.
 
 	thread     atomic.Int64 // Of the loop, or 0.
 	state      atomic.Int32

@@ -12,6 +12,8 @@ const (
 	stride = 64
 	// postShare is how many posts one turn runs beside its budget, so that I/O goes on (T9).
 	postShare = 1024
+	// timerShare does the same for timers that are lined up, or cancelled by Shutdown.
+	timerShare = 1024
 )
 
 // NoBudget lets RunTasks take all that is queued when it begins, and no more (L12).
@@ -29,13 +31,16 @@ func (c *Core) RunTasks(now, budget time.Duration) (ran bool) {
 	if c.timers.Next() > now && !c.HasWork() {
 		return false
 	}
+	if c.runPooled() {
+		now = c.Now()
+	}
 	served := c.served()
 	for range min(c.bookings.len(), postShare) {
 		c.runPost(&c.bookings)
 	}
 	end := c.tasks.end()
 	if c.timers.Next() <= now {
-		c.timers.Expire(now, end)
+		c.timers.Expire(now, end, c.timersToLineUp(budget))
 	}
 
 	until, a := deadline.After(now, budget), allowance{math.MaxInt64, end, postShare}
@@ -52,6 +57,16 @@ func (c *Core) RunTasks(now, budget time.Duration) (ran bool) {
 
 	c.stop.worked = c.stop.worked || c.served() != served
 	return true
+}
+
+// timersToLineUp bounds that work by the budget, at a microsecond a timer. It also keeps
+// timers from filling the line, where every later task would wait for them all (S3).
+func (c *Core) timersToLineUp(budget time.Duration) int {
+	if budget == NoBudget {
+		return math.MaxInt
+	}
+	share := timerShare + int(budget/time.Microsecond)
+	return share - max(c.timers.Due()-c.tasks.len(), 0)
 }
 
 func (c *Core) served() int64 { return c.bookings.place + c.tasks.place + c.tail.place }
@@ -118,6 +133,9 @@ func (c *Core) runSome(q *queue, limit int) (ran int) {
 func (c *Core) outOfTime(until time.Duration) bool {
 	now := c.Now()
 	if now >= until || c.timedOut(now) {
+		return true
+	}
+	if saturated := c.options.Saturated; until != deadline.Never && saturated != nil && saturated() {
 		return true
 	}
 	c.YieldIfOverdue(now)

@@ -18,12 +18,13 @@ type shutdown struct {
 	refusing chan struct{}         // Closed at ShutDown.
 
 	// Loop only.
-	begun      bool
-	hooksAfter int64         // The place in the ordinary queue that hooks wait for.
-	worked     bool          // A task or hook has run since the last look.
-	quietSince time.Duration // The later of the Shutdown call and the last work.
-	recheckAt  time.Duration
-	gaveUp     bool
+	begun             bool
+	told              bool          // The Driver has had BeginShutdown.
+	tasksEnd, poolEnd int64         // Where the queues ended when the loop noticed Shutdown.
+	worked            bool          // A task or hook has run since the last look.
+	quietSince        time.Duration // The later of the Shutdown call and the last work.
+	recheckAt         time.Duration
+	gaveUp            bool
 	teardown
 }
 
@@ -42,12 +43,12 @@ func (c *Core) timedOut(now time.Duration) bool {
 
 // ShutdownNeedsTurn reports whether shutting down has a step to take at once. Loop only.
 func (c *Core) ShutdownNeedsTurn() bool {
-	return c.ShuttingDown() && (!c.stop.begun || c.hooks.len() > 0)
+	return c.ShuttingDown() && (!c.stop.told || c.appointments.Len() > 0 || c.hooks.len() > 0)
 }
 
 // Driver is the part of a loop that a Core does not know: its I/O, if it has any.
 type Driver interface {
-	// BeginShutdown is called once, when the loop notices Shutdown.
+	// BeginShutdown is called once, after the tasks that were queued before Shutdown.
 	BeginShutdown()
 	// Drained reports whether no connection is left.
 	Drained() bool
@@ -68,12 +69,17 @@ func (c *Core) CheckShutdown(d Driver) (over bool) {
 	t := s.terms.Load()
 	if !s.begun {
 		s.begun, s.quietSince = true, t.calledAt
-		d.BeginShutdown()
-		c.abandonAppointments()
-		c.Woke()
-		s.hooksAfter = c.tasks.end()
+		s.tasksEnd, s.poolEnd = c.tasks.end(), c.pool.end()
 	}
-	passed := c.tasks.place >= s.hooksAfter
+	// What was queued before Shutdown still finds its connections open (T2).
+	caughtUp := c.tasks.place >= s.tasksEnd && c.pool.reached(s.poolEnd)
+	if !s.told && (caughtUp || c.timedOut(c.Now())) {
+		s.told = true
+		c.Woke()
+		d.BeginShutdown()
+	}
+	c.abandonAppointments(timerShare)
+	passed := caughtUp && c.appointments.Len() == 0
 	if passed {
 		c.runHooks()
 	}

@@ -12,7 +12,7 @@ const awake = math.MinInt64
 
 // HasWork reports whether the loop has something to run right now. Loop only.
 func (c *Core) HasWork() bool {
-	return !c.tasks.empty() || !c.bookings.empty() || !c.tail.empty() || c.timers.AnyDue()
+	return !c.tasks.empty() || !c.bookings.empty() || !c.tail.empty() || c.timers.Due() > 0 || c.pool.len() > 0
 }
 
 // NextDeadline returns when the loop must be awake at the latest. Loop only.
@@ -48,11 +48,13 @@ func (c *Core) Wake() { c.wakeBy(awake) }
 
 // wakeBy sees to it that the loop is awake at the given time. Of all who find it
 // asleep, only the one who wins the swap makes the system call (L6).
-func (c *Core) wakeBy(at time.Duration) {
-	if until := c.sleepUntil.Load(); until > int64(at) && c.sleepUntil.CompareAndSwap(until, awake) {
+func (c *Core) wakeBy(at time.Duration) (won bool) {
+	until := c.sleepUntil.Load()
+	if won = until > int64(at) && c.sleepUntil.CompareAndSwap(until, awake); won {
 		c.wakeups.Add(1)
 		c.host.Wake()
 	}
+	return won
 }
 
 // Timeout turns a deadline into the timeout of a wait, where negative means none.

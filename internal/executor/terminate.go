@@ -12,12 +12,13 @@ const lastRounds = 1024
 
 // teardown is the progress of terminate, which a callback can cut short at any point.
 type teardown struct {
-	refused   bool
-	releasing bool
-	released  bool
-	death     error // Why the goroutine died, if it did.
-	failure   error // Of Driver.Release.
-	abandoned int   // Tasks that the death cost, not yet reported.
+	refused    bool
+	lastOfPool bool
+	releasing  bool
+	released   bool
+	death      error // Why the goroutine died, if it did.
+	failure    error // Of Driver.Release.
+	abandoned  int   // Tasks that the death cost, not yet reported.
 }
 
 // Drive calls turns on the loop's goroutine. If that returns true, panics or calls
@@ -70,6 +71,7 @@ func (c *Core) refuse() {
 		c.advance(ShutDown)
 		c.tasks.close()
 		c.tail.close()
+		c.stop.lastOfPool = c.pool.leave()
 		close(c.stop.refusing)
 	}
 }
@@ -78,13 +80,14 @@ func (c *Core) refuse() {
 func (c *Core) terminate(d Driver) {
 	s := &c.stop
 	c.refuse()
-	c.abandonAppointments()
+	c.abandonAppointments(c.appointments.Len())
 	if !s.released {
 		s.releasing = true
 		s.failure = d.Release(s.cause())
 		s.released = true
 	}
 	c.drainQueues()
+	c.drainPool()
 	c.drain(&c.tail)
 	c.runHooks()
 	c.drainQueues()
@@ -116,14 +119,19 @@ func (c *Core) drainQueues() {
 	}
 }
 
-// drain ends what q holds now. A loop that has died runs only the posts.
+// drain ends what q holds now.
 func (c *Core) drain(q *queue) {
 	for range q.len() {
-		if t := q.pop(); c.stop.death == nil || isPost(t) {
-			c.Do(t)
-		} else {
-			c.abandon(t, c.stop.death)
-		}
+		c.settle(q.pop())
+	}
+}
+
+// settle runs t, except that a loop which has died runs only posts.
+func (c *Core) settle(t Task) {
+	if c.stop.death == nil || isPost(t) {
+		c.Do(t)
+	} else {
+		c.abandon(t, c.stop.death)
 	}
 }
 

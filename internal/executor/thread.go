@@ -52,6 +52,17 @@ func (c *Core) InLoop() bool {
 	return owner == int64(unix.Gettid()) && owner == c.thread.Load()
 }
 
+// InAny reports whether the caller is one of the loops, with one system call. Current
+// would not do: one goroutine may step several simulated loops.
+func InAny(cores []*Core) bool {
+	if len(cores) == 1 {
+		return cores[0].InLoop()
+	}
+	earlier := boundCores() // As in Current.
+	thread := int64(unix.Gettid())
+	return slices.ContainsFunc(cores, func(c *Core) bool { return c.thread.Load() == thread && slices.Contains(earlier, c) })
+}
+
 // Current returns the core that the caller is running on, or nil.
 func Current() *Core {
 	// The list comes first: a caller that is no loop may lose its thread to one
@@ -77,9 +88,7 @@ func (c *Core) WouldDeadlock() bool {
 	if c.members == nil {
 		return c.InLoop()
 	}
-	// Current alone would not do: one goroutine may step several simulated loops.
-	thread := int64(unix.Gettid())
-	return slices.ContainsFunc(c.members, func(m *Core) bool { return m.thread.Load() == thread && m.InLoop() })
+	return InAny(c.members)
 }
 
 // CheckInLoop panics, in -race builds, if the caller is not the loop and the loop

@@ -9,6 +9,9 @@ import (
 // yieldEvery is how long a busy loop keeps its P from other goroutines.
 const yieldEvery = 500 * time.Microsecond
 
+// maxYields bounds the yields before one wait, as yieldEvery does their time.
+const maxYields = 16
+
 // pacer decides when a loop yields. For a goroutine that is locked to its thread,
 // a yield is two thread switches, which cost far more than asking
 // the runtime whether anybody would gain by it.
@@ -41,8 +44,16 @@ func (c *Core) YieldBeforeBlocking(now time.Duration) time.Duration {
 		return now
 	}
 	c.pacer.woke = false
-	if waiting, _ := c.pacer.survey(); waiting {
-		c.yield()
+	waiting, _ := c.pacer.survey()
+	// One yield may not do: every 61st time, the runtime passes over the P's own queue.
+	// An idle P steals what is left, and a loop that has work is not about to block.
+	for n := 0; waiting && n < maxYields; n++ {
+		if c.yield(); c.HasWork() || c.pacer.since-now >= yieldEvery {
+			c.pacer.woke = c.HasWork() // The next wait looks again.
+			break
+		}
+		left, idle := c.pacer.survey()
+		waiting = left && !idle
 	}
 	return c.Now()
 }
@@ -71,5 +82,5 @@ func (c *Core) Waited(from, to time.Duration) {
 
 func (c *Core) yield() {
 	runtime.Gosched()
-	c.pacer.woke, c.pacer.since = false, c.Now()
+	c.pacer.since = c.Now()
 }

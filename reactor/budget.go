@@ -1,0 +1,38 @@
+package reactor
+
+import (
+	"time"
+
+	"github.com/ringloop/ringloop/internal/executor"
+)
+
+// touchLimit is how many sockets a turn's tasks may leave to be flushed. Queueing
+// output takes a task far less time than sending it takes the loop (L10).
+const touchLimit = 1024
+
+// earnings is the I/O that buys time for tasks. What tasks cause themselves must not,
+// or a broadcast would enlarge its own budget with every turn (L9).
+type earnings struct {
+	ioTime time.Duration // Since the last task phase.
+	caused int           // Operations that tasks started, and no event has been set against.
+}
+
+// budget spends the earnings on a turn that had the given number of events.
+func (e *earnings) budget(events int, ratio int64) time.Duration {
+	ioTime, caused := e.ioTime, min(e.caused, events)
+	e.ioTime, e.caused = 0, e.caused-caused
+	if events == 0 {
+		e.caused = 0 // Those operations will take a while.
+	}
+	switch {
+	case ratio == 100:
+		return executor.NoBudget // L12
+	case events == 0:
+		return 0 // L11
+	}
+	// The kernel does the work of many events in one call, so each is given an equal part.
+	ioTime -= ioTime * time.Duration(caused) / time.Duration(events)
+	return ioTime * time.Duration(100-ratio) / time.Duration(ratio)
+}
+
+func (l *Loop) flushIsLong() bool { return l.table.Touched() >= touchLimit }

@@ -1,42 +1,24 @@
 package faults
 
 import (
-	"crypto/ed25519"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
-	"math/big"
 	"net"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/selector/sim"
+	"github.com/ringloop/ringloop/internal/testkit/conntest"
 )
 
 const handshakeTimeout = 4 * time.Second
 
-// certificate is on Ed25519, whose signatures are all as long, so that a handshake
-// takes the same steps in every replay.
-var certificate = sync.OnceValue(func() tls.Certificate {
-	key, template := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), new(x509.Certificate)
-	template.SerialNumber = big.NewInt(1)
-	der, err := x509.CreateCertificate(nil, template, template, key.Public(), key)
-	if err != nil {
-		panic(err)
-	}
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
-})
-
 // tlsConfig serves for either end.
 func (w *world) tlsConfig() *tls.Config {
-	return &tls.Config{
-		Certificates:       []tls.Certificate{certificate()},
-		InsecureSkipVerify: true, //nolint:gosec // Both ends are simulated.
-		MaxVersion:         pick[uint16](w, tls.VersionTLS12, tls.VersionTLS13),
-		CurvePreferences:   []tls.CurveID{tls.X25519},
-	}
+	cfg := conntest.SelfSigned()
+	cfg.MaxVersion = pick[uint16](w, tls.VersionTLS12, tls.VersionTLS13)
+	return cfg
 }
 
 var errNoCloseNotify = errors.New("FIN without close_notify")

@@ -112,7 +112,8 @@ func (c *Conn) AfterFunc(d time.Duration, fn func()) *timer.Timer {
 }
 
 // Context returns a context that is cancelled just before OnClose, with that
-// error or [net.ErrClosed] as its cause. Any goroutine may use the context.
+// error or [net.ErrClosed] as its cause. That is sooner if the peer is gone and only
+// offloaded work keeps the connection. Any goroutine may use the context.
 func (c *Conn) Context() context.Context { return c.own("Context").Context() }
 
 // StartTLS upgrades the connection: as the server if it was accepted, and as the
@@ -137,7 +138,7 @@ func (c *Conn) CloseWrite() error { return c.own("CloseWrite").CloseWrite() }
 
 // Close sends what is queued, ends the stream and discards any further input.
 // It does not wait: OnClose tells when that is done, and how it went. A peer that
-// takes nothing for [ConnConfig.CloseTimeout] is aborted.
+// leaves output queued, and takes none for [ConnConfig.CloseTimeout], is aborted.
 func (c *Conn) Close() error { return c.own("Close").Close() }
 
 // CloseWithError is Close for a peer that broke the protocol. Reading stops at

@@ -183,13 +183,13 @@ func TestTimeoutsStandStillWhileTheLoopIsStalled(t *testing.T) {
 func TestInputThatTheLoopHasYetToReadIsNotSilence(t *testing.T) {
 	for _, timeouts := range []reactor.Timeouts{{ReadIdle: time.Second}, {Idle: time.Second}} {
 		s, h := looptest.NewSim(t, reactor.Config{}), conntest.Record(t, conntest.Script{})
-		peer := attachToSim(t, s, h, withTimeouts(timeouts))
+		var peer *sim.Peer
+		s.AfterFunc(time.Second, func() { _, _ = peer.Write([]byte("in time")) }) // Just ahead of the timeout, in its turn.
+		peer = attachToSim(t, s, h, withTimeouts(timeouts))
 		end := h.Next()
-		s.Kernel.SetCosts(sim.Costs{Select: time.Millisecond}) // So both timers are due in one turn.
-		s.AfterFunc(time.Second-1, func() { _, _ = peer.Write([]byte("in time")); s.Kernel.Advance(10 * time.Millisecond) })
 		s.Until(peer.Released)
 		require.Equal(t, "in time", string(end.Input()))
-		require.Greater(t, s.Elapsed(), 2*time.Second)
+		require.Equal(t, 2*time.Second, s.Elapsed())
 	}
 }
 

@@ -47,8 +47,8 @@ type ConnConfig struct {
 
 	// Timeouts are those that a connection starts with.
 	Timeouts Timeouts
-	// CloseTimeout is how long Close waits for a peer that takes nothing. The
-	// default is 10 s.
+	// CloseTimeout is how long Close waits for a peer that takes nothing. Output
+	// that the kernel has by then is still delivered. The default is 10 s.
 	CloseTimeout time.Duration
 
 	// TLS turns TLS on, and must not be changed afterwards. For a dial, an empty
@@ -81,8 +81,8 @@ const (
 	KeepReading
 )
 
-// Timeouts abort a quiet connection with [os.ErrDeadlineExceeded]. Zero turns one
-// off. Time spent paused by PauseRead or by Offload is not held against the peer.
+// Timeouts end a quiet connection with [os.ErrDeadlineExceeded]. Zero turns one off.
+// A pause by PauseRead or Offload, or a stall of the loop, is not held against the peer.
 type Timeouts struct {
 	ReadIdle   time.Duration // Nothing has been received.
 	WriteStall time.Duration // Output is queued, and the peer has taken none of it.

@@ -34,7 +34,8 @@ type Handler interface {
 	OnShutdown(c *Conn)
 
 	// OnClose comes last, once the descriptor is closed. err is nil only if every
-	// written byte reached the kernel and the end was orderly.
+	// written byte reached the kernel and the end was orderly. Input that arrived
+	// ahead of a failure has been offered, or else is in [Conn.Unused].
 	OnClose(c *Conn, err error)
 }
 
@@ -48,8 +49,8 @@ func (BaseHandler) OnOpen(*Conn) {}
 // OnData discards the input.
 func (BaseHandler) OnData(_ *Conn, in []byte) int { return len(in) }
 
-// OnEOF closes the connection, once its offloaded work has been answered. Unused
-// input makes OnClose's error [io.ErrUnexpectedEOF].
+// OnEOF closes the connection, once its offloaded work has been answered and no
+// OnDrain is due. Unused input makes OnClose's error [io.ErrUnexpectedEOF].
 func (BaseHandler) OnEOF(c *Conn, rest []byte) {
 	var err error
 	if len(rest) > 0 {
@@ -61,8 +62,8 @@ func (BaseHandler) OnEOF(c *Conn, rest []byte) {
 // OnDrain does nothing.
 func (BaseHandler) OnDrain(*Conn) {}
 
-// OnShutdown stops reading, and closes the connection once its offloaded work
-// has been answered.
+// OnShutdown stops reading, and closes the connection as OnEOF does. The peer sees
+// an orderly end, so a relay, which cannot know that its stream is whole, needs its own.
 func (BaseHandler) OnShutdown(c *Conn) { c.own("OnShutdown").Finish(nil) }
 
 // OnClose does nothing.

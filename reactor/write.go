@@ -17,7 +17,7 @@ import (
 //
 // It takes all of p or none. Past [ConnConfig.MaxOutput] it aborts the connection
 // and returns [ErrOutputFull]; watch Writable to stay clear of that. After Close
-// or CloseWrite it returns [net.ErrClosed].
+// or CloseWrite, or once the peer is gone, it returns [net.ErrClosed].
 func (c *Conn) Write(p []byte) (int, error) {
 	if err := c.own("Write").Write(p); err != nil {
 		return 0, err

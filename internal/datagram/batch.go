@@ -48,8 +48,8 @@ func newReceiveBatch() *batch {
 
 func (b *batch) receive(fd int) (int, unix.Errno) {
 	for i := range b.slots {
-		s, h := &b.slots[i], &b.headers[i]
-		h.Namelen, h.Controllen = uint32(len(s.name)), uint64(len(s.control))
+		h := &b.headers[i]
+		h.Namelen, h.Controllen = uint32(len(b.slots[i].name)), uint64(len(b.slots[i].control))
 	}
 	return b.call(unix.SYS_RECVMMSG, fd, batchSize)
 }

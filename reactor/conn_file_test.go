@@ -2,9 +2,13 @@ package reactor_test
 
 import (
 	"bytes"
+	"fmt"
+	"io"
 	"net"
 	"os"
+	"reflect"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,8 +22,12 @@ import (
 	"github.com/ringloop/ringloop/reactor"
 )
 
-// polledPath is a regular file that Go puts in its poller, and whose content is fixed.
-const polledPath = "/proc/sys/kernel/ostype"
+const (
+	// polledPath is a short regular file that Go puts in its poller.
+	polledPath = "/proc/sys/kernel/ostype"
+	// largeRegion is too much to be copied, so its file is held.
+	largeRegion = 1 << 20
+)
 
 func openFile(t *testing.T, path string, flag int) *os.File {
 	t.Helper()
@@ -56,8 +64,10 @@ func TestSendFileLeavesTheCallersLockAndFlags(t *testing.T) {
 			require.NoError(t, unix.FcntlFlock(fd, unix.F_SETLK, &unix.Flock_t{Type: unix.F_RDLCK}))
 			flags, _ := unix.FcntlInt(fd, unix.F_GETFL, 0)
 
-			_, peer := r.Pair(conntest.Script{Open: func(c *reactor.Conn) { c.SendFile(f, 0, 5) }}, reactor.ConnConfig{})
+			end, peer := r.Pair(conntest.Script{Open: func(c *reactor.Conn) { c.SendFile(f, 0, 5) }}, reactor.ConnConfig{})
 			peer.Expect("Linux")
+			end.Do(func(c *reactor.Conn) { c.SendFile(f, 0, largeRegion) })
+			require.ErrorIs(t, end.Err(), io.ErrUnexpectedEOF)
 			awaitFilesReleased(t)
 
 			wanted := unix.Flock_t{Type: unix.F_WRLCK}
@@ -75,24 +85,25 @@ func TestPolledFileMayBeClosedOnTheLoopRightAfterSendFile(t *testing.T) {
 		for _, flag := range []int{0, unix.O_NONBLOCK} {
 			f := openFile(t, polledPath, flag)
 			require.NoError(t, f.SetReadDeadline(time.Time{}), "it is not in the poller")
-			_, peer := r.Pair(conntest.Script{Open: func(c *reactor.Conn) {
-				c.SendFile(f, 0, 5)
+			end, _ := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+			end.Do(func(c *reactor.Conn) {
+				c.SendFile(f, 0, largeRegion)
 				assert.NoError(t, f.Close())
-			}}, reactor.ConnConfig{})
-			peer.Expect("Linux")
+			})
+			require.ErrorContains(t, end.Err(), fmt.Sprint(largeRegion-len("Linux\n"), " bytes shorter"))
 		}
 	})
 }
 
-// C7. The last close of a socket that lingers takes as long as the test likes, as
-// that of a large deleted file does not.
+// C7. A lingering socket stands for a large deleted file, since its last close takes
+// as long as the test likes.
 func TestLastCloseOfAQueuedFileDoesNotHoldUpTheLoop(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		end, _ := r.Pair(conntest.Script{}, reactor.ConnConfig{})
 		f, letGo := slowToClose(t)
 		defer letGo()
 		end.Do(func(c *reactor.Conn) {
-			c.SendFile(f, 0, 1)
+			c.SendFile(f, 0, largeRegion)
 			assert.NoError(t, f.Close())
 			c.Abort(errTestCause)
 		})
@@ -116,20 +127,33 @@ func slowToClose(t *testing.T) (f *os.File, letGo func()) {
 
 // C7
 func TestFileThatTheKernelCannotSpliceIsSentAllTheSame(t *testing.T) {
-	const path, times = "/proc/self/cmdline", 100
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
+	content := conntest.Noise(0, largeRegion)
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
-		f := openFile(t, path, 0)
-		end, peer := r.Pair(conntest.Script{Open: func(c *reactor.Conn) {
-			for range times {
-				c.SendFile(f, 1, int64(len(content)-1))
-			}
-		}}, reactor.ConnConfig{Control: conntest.SocketBuffers(4 << 10)})
-		peer.ExpectBytes(bytes.Repeat(content[1:], times))
-		end.Do(func(c *reactor.Conn) { c.SendFile(f, 0, int64(len(content)+2)) })
-		require.ErrorContains(t, end.Err(), "2 bytes shorter")
+		f, address := openFile(t, "/proc/self/mem", 0), int64(reflect.ValueOf(content).Pointer())
+		end, peer := r.Pair(conntest.Script{Open: func(c *reactor.Conn) { c.SendFile(f, address, largeRegion) }}, smallSockets)
+		peer.ExpectBytes(content)
+
+		f, size := openFile(t, "/proc/self/cmdline", 0), len(strings.Join(os.Args, " "))+1
+		end.Do(func(c *reactor.Conn) { c.SendFile(f, 0, largeRegion) })
+		require.ErrorContains(t, end.Err(), fmt.Sprint(largeRegion-size, " bytes shorter"))
 	})
+}
+
+// C7
+func TestSmallRegionsAreCopiedUpToABound(t *testing.T) {
+	const size, fit = 64 << 10, 64
+	testkit.CheckLeaks(t)
+	content := conntest.Noise(0, size)
+	_, end, peer := simPair(t, conntest.Script{}, reactor.ConnConfig{})
+	for _, regions := range []int{fit, fit, fit + 1} {
+		f := fileOf(t, content)
+		for range regions {
+			end.Conn.SendFile(f, 0, size)
+		}
+		require.NoError(t, f.Close())
+		require.Equal(t, regions-fit, descriptorsOf(t, f))
+		peer.Expect(strings.Repeat(string(content), regions))
+	}
 }
 
 // C8
@@ -163,7 +187,7 @@ func TestRegionsAreBoundedForAHandlerThatIgnoresWritable(t *testing.T) {
 
 // C7
 func TestConnectionsShareTheDescriptorOfAFileUntilTheLastIsDone(t *testing.T) {
-	content := conntest.Noise(0, 1<<20)
+	content := conntest.Noise(0, largeRegion)
 	conntest.Each(t, reactor.Config{Loops: 2}, func(t *testing.T, r *conntest.Rig) {
 		f := fileOf(t, content)
 		send := conntest.Script{Open: func(c *reactor.Conn) { c.SendFile(f, 0, int64(len(content))) }}

@@ -30,17 +30,17 @@ func (c *Conn) Write(p []byte) (int, error) {
 func (c *Conn) WriteShared(p []byte) error { return c.own("WriteShared").WriteShared(p) }
 
 // SendFile sends n bytes of a regular file, from offset off, in order with other
-// output. Without TLS they do not pass through this process, if the kernel can
-// splice the file. The loop reads the file itself, so a cold disk holds it up.
+// output. Without TLS, more than 64 KiB do not pass through this process, if the
+// kernel can splice the file. The loop reads the file itself, so a cold disk holds it up.
 //
 // Call it only on c's loop. The Future gives n once those bytes have reached the
 // kernel. Any failure, a file that is too short included, also aborts the connection.
 //
 // It uses f's own descriptor, and leaves its offset and locks alone. f may be closed
-// as soon as SendFile returns: the descriptor is then closed off the loop, once the
-// bytes have been read. Only a file that can be polled, as those of FUSE can, and
-// was opened with O_NONBLOCK needs a duplicate, which costs the process its fcntl
-// locks on that file.
+// as soon as SendFile returns. If the descriptor is still needed then, it is closed
+// later, off the loop. Only a file that can be polled, as those of FUSE can, and was
+// opened with O_NONBLOCK needs a duplicate, which costs the process its fcntl locks
+// on that file.
 func (c *Conn) SendFile(f *os.File, off, n int64) *tasks.Future[int64] {
 	s := c.own("SendFile")
 	err := checkRegion(f, off, n)

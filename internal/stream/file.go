@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/ringloop/ringloop/internal/selector"
-	"github.com/ringloop/ringloop/internal/system"
 )
 
 // Regions have watermarks and a bound of their own, since even the smallest may
@@ -18,13 +17,6 @@ const (
 	filesHighWater = 512
 	maxFiles       = 1024
 )
-
-// region is the unsent part of a SendFile.
-type region struct {
-	*source
-	at           int64 // Its position in the output stream.
-	offset, left int64
-}
 
 // SendFile queues n bytes of f. Use Sent to learn how it went.
 func (c *Conn) SendFile(f *os.File, offset, n int64) error {
@@ -38,14 +30,14 @@ func (c *Conn) SendFile(f *os.File, offset, n int64) error {
 		c.Abort(err)
 		return err
 	}
-	src, err := c.shared.holdSource(f)
+	file, err := c.shared.sources.open(f, offset, n)
 	if err != nil {
 		err = fmt.Errorf("ringloop: SendFile: %w", err)
 		c.Abort(err)
 		return err
 	}
 	x := c.extended()
-	x.files = append(x.files, &region{source: src, at: c.written, offset: offset, left: n})
+	file.at, x.files = c.written, append(x.files, file)
 	c.enqueued(n)
 	return nil
 }
@@ -67,7 +59,7 @@ func (c *Conn) nextFile() *region {
 // transmitFile sends one share. io_uring has no sendfile, so both back ends call
 // it directly and poll when the socket is full.
 func (c *Conn) transmitFile(file *region) {
-	n, err := c.shared.table.System.SendFile(c.entry.FD(), file.fd, file.offset, int(min(file.left, share)))
+	n, err := file.send(c.shared.table.System, c.entry.FD())
 	if errors.Is(err, syscall.EAGAIN) {
 		c.entry.Poll(selector.Writable)
 	} else if err != nil {
@@ -81,7 +73,7 @@ func (c *Conn) transmitFile(file *region) {
 
 // readFile takes the next bytes of a file into p, for TLS to seal.
 func (c *Conn) readFile(file *region, p []byte) []byte {
-	n, err := system.ReadAt(file.fd, p[:min(file.left, int64(len(p)))], file.offset)
+	n, err := file.read(p)
 	if !c.advanceFile(file, n, err) {
 		return nil
 	}
@@ -105,6 +97,8 @@ func (c *Conn) advanceFile(file *region, n int, err error) (ok bool) {
 }
 
 func (c *Conn) dropFile() {
-	c.shared.releaseSource(c.files[0].source)
+	if c.shared.sources.close(c.files[0]) {
+		c.shared.core.Woke()
+	}
 	c.files[0], c.files = nil, c.files[1:]
 }

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"crypto/tls"
-	"os"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/buffer"
@@ -21,7 +20,7 @@ type Shared struct {
 	bytesRead, bytesWritten uint64
 
 	stirred []*watchdog // Each at most once.
-	sources map[*os.File]*source
+	sources sources
 
 	vector     [selector.MaxVector][]byte // Scratch for one send.
 	plaintext  []byte                     // Scratch for TLS, made on first use.
@@ -30,7 +29,7 @@ type Shared struct {
 
 // NewShared returns the state for a loop with no connections yet.
 func NewShared(table *registry.Table, core *executor.Core) *Shared {
-	return &Shared{table: table, core: core, sources: map[*os.File]*source{}}
+	return &Shared{table: table, core: core}
 }
 
 // Counters tell what a loop's connections hold and have done.

@@ -77,7 +77,7 @@ func (s *System) SendFile(fd, file int, offset int64, n int) (int, error) {
 	for {
 		switch sent, err := unix.Sendfile(fd, file, &offset, n); err {
 		case unix.EINTR:
-		case unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP:
+		case unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP, unix.EOVERFLOW:
 			return s.copyFile(fd, file, offset, n)
 		default:
 			return max(sent, 0), os.NewSyscallError("sendfile", err)

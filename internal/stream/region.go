@@ -1,0 +1,102 @@
+package stream
+
+import (
+	"os"
+
+	"github.com/ringloop/ringloop/internal/selector"
+	"github.com/ringloop/ringloop/internal/system"
+)
+
+// Holding a file costs the loop several thread switches, so a small region is copied
+// instead, while the loop's copies are within their bound.
+const (
+	smallRegion = 64 << 10
+	maxCopied   = 4 << 20
+)
+
+// region is the unsent part of a SendFile. Its bytes are in file, or else in copied.
+type region struct {
+	file         *heldFile
+	copied       []byte
+	at           int64 // Its position in the output stream.
+	offset, left int64 // In whichever has the bytes.
+}
+
+// heldFile is a file that stays open for its regions, whatever its owner does.
+type heldFile struct {
+	*os.File
+	fd      int
+	regions int
+	release func()
+}
+
+// sources has the bytes of a loop's regions. It holds each file once, however many
+// connections are sending it.
+type sources struct {
+	held   map[*os.File]*heldFile
+	copied int64
+}
+
+// open returns a region that no longer depends on the caller keeping f open.
+func (s *sources) open(f *os.File, offset, n int64) (*region, error) {
+	file := s.held[f]
+	if file == nil {
+		if p := s.tryCopy(f, offset, n); p != nil {
+			return &region{copied: p, left: n}, nil
+		}
+		fd, release, err := system.Hold(f)
+		if err != nil {
+			return nil, err
+		}
+		file = &heldFile{File: f, fd: fd, release: release}
+		if s.held == nil {
+			s.held = map[*os.File]*heldFile{}
+		}
+		s.held[f] = file
+	}
+	file.regions++
+	return &region{file: file, offset: offset, left: n}, nil
+}
+
+// tryCopy leaves a file that it cannot read to fail in its turn, behind earlier output.
+func (s *sources) tryCopy(f *os.File, offset, n int64) []byte {
+	if n > smallRegion || s.copied+n > maxCopied {
+		return nil
+	}
+	p := make([]byte, n)
+	if _, err := f.ReadAt(p, offset); err != nil {
+		return nil
+	}
+	s.copied += n
+	return p
+}
+
+// close reports whether it woke the goroutine that held r's file.
+func (s *sources) close(r *region) (woke bool) {
+	if r.file == nil {
+		s.copied -= int64(len(r.copied))
+		return false
+	}
+	if r.file.regions--; r.file.regions > 0 {
+		return false
+	}
+	delete(s.held, r.file.File)
+	r.file.release()
+	return true
+}
+
+// send is [selector.System.SendFile] for the next share of r.
+func (r *region) send(to selector.System, fd int) (int, error) {
+	if r.file == nil {
+		return to.Write(fd, [][]byte{r.copied[r.offset:]})
+	}
+	return to.SendFile(fd, r.file.fd, r.offset, int(min(r.left, share)))
+}
+
+// read fills p with the next bytes of r, and returns zero if the file has ended.
+func (r *region) read(p []byte) (int, error) {
+	if r.file == nil {
+		return copy(p, r.copied[r.offset:]), nil
+	}
+	return system.ReadAt(r.file.fd, p[:min(r.left, int64(len(p)))], r.offset)
+}

@@ -78,20 +78,23 @@ func TestRunMatchesASlice(t *testing.T) {
 
 // C3: however the bytes arrive, each is moved a bounded number of times.
 func TestRunMovesEachByteAFewTimesAtMost(t *testing.T) {
-	for name, consume := range map[string]int{"gathering": 0, "sliding": 100} {
+	for name, consume := range map[string]int{"gathering": 0, "sliding": 100, "creeping": 1, "draining": 103} {
 		var (
 			pool  Pool
 			r     Run
 			moved int
 		)
-		r.Append(&pool, make([]byte, 65_000))
+		r.Append(&pool, make([]byte, 65_500))
 		for range 20_000 {
 			before, held := r.c, r.Len()
 			if r.Append(&pool, make([]byte, 100)); r.c != before {
 				moved += held
 			}
-			r.Discard(&pool, consume)
+			before = r.c
+			if r.Discard(&pool, consume); r.c != before {
+				moved += r.Len()
+			}
 		}
-		require.Less(t, moved, 3*20_000*100, name)
+		require.Less(t, moved, 5*20_000*100, name)
 	}
 }

@@ -15,13 +15,14 @@ func (q *Queue) Append(pool *Pool, p []byte) {
 	for len(p) > 0 {
 		t := q.tail
 		if t == nil || len(t.bytes) == cap(t.bytes) {
-			// Chunks grow with the queue, so a long one is few of them. After lent
-			// bytes they start small again, or each header between two would waste one.
+			// Chunks grow with the queue, so a long one is few of them, but slowly, so
+			// the last wastes little. After lent bytes they start small again, or each
+			// header between two would waste one.
 			want := len(p)
 			if t != nil {
-				want = max(want, 2*len(t.store))
+				want = max(want, min(q.size, 9*len(t.store))/8)
 			}
-			t = q.push(pool.get(min(want, 1<<largest)))
+			t = q.push(pool.get(min(want, largest)))
 		}
 		n := min(len(p), cap(t.bytes)-len(t.bytes))
 		t.bytes = append(t.bytes, p[:n]...)

@@ -1,10 +1,14 @@
 package buffer
 
-import "github.com/ringloop/ringloop/internal/race"
+import (
+	"math/bits"
+
+	"github.com/ringloop/ringloop/internal/race"
+)
 
 // Run is a FIFO of bytes that stay in one piece, for a handler to parse. Its
-// memory is under eight times the most it has held, and each byte costs constant
-// time on average. The zero value is empty.
+// memory is at most twice what it holds, or the smallest chunk, and each byte costs
+// constant time on average. The zero value is empty.
 type Run struct{ c *chunk }
 
 // Bytes returns the bytes, valid until the next change.
@@ -20,18 +24,15 @@ func (r *Run) Len() int { return len(r.Bytes()) }
 
 // Append copies p to the back.
 func (r *Run) Append(pool *Pool, p []byte) {
-	switch old := r.c; {
+	switch old, total := r.c, r.Len()+len(p); {
 	case len(p) == 0:
 		return
 	case old == nil:
-		r.c = pool.get(len(p))
-	case len(p) > cap(old.bytes)-len(old.bytes):
-		// Room for as much again pays for the move.
-		class := classOf(len(old.bytes) + max(len(p), len(old.bytes)))
-		if class > largest {
-			class += class % 2 // Large moves miss the cache, so they are half as frequent.
-		}
-		r.move(pool, 1<<class)
+		r.c = pool.get(total)
+	case total > len(old.store):
+		r.move(pool, 1<<bits.Len(uint(total-1)))
+	case total > cap(old.bytes):
+		r.move(pool, withSlack(total))
 	}
 	r.c.bytes = append(r.c.bytes, p...)
 }
@@ -47,10 +48,14 @@ func (r *Run) Discard(pool *Pool, n int) {
 	case left == 0:
 		pool.put(r.c)
 		r.c = nil
-	case size > 1<<largest && left < size/16: // Or a stray byte could keep megabytes.
-		r.move(pool, left)
+	case size > smallest && 2*left < size:
+		r.move(pool, withSlack(left))
 	}
 }
+
+// withSlack returns a size for n bytes that stays right until many have come or
+// gone, which pays for the move.
+func withSlack(n int) int { return n + n/2 }
 
 func (r *Run) move(pool *Pool, size int) {
 	old := r.c

@@ -27,7 +27,9 @@ var ErrCut = fmt.Errorf("peer closed the connection: %w", io.ErrUnexpectedEOF)
 // Session is one side of a TLS connection. Its methods belong to the loop, apart
 // from Handshake.
 type Session struct {
-	conn   *tls.Conn
+	config *tls.Config
+	own    *tls.Config // A copy, if the handshake needs one.
+	conn   *tls.Conn   // Made by Handshake.
 	link   link
 	client bool
 }
@@ -39,22 +41,14 @@ type Owner interface {
 	Stirred()
 	// Ciphertext takes bytes for the peer, and must copy them.
 	Ciphertext(p []byte)
+	// Go is called on the loop, to run a hook of the user's on a goroutine.
+	Go(hook func())
 }
 
 // New returns a session that has yet to shake hands.
 func New(cfg *tls.Config, client bool, owner Owner, addrs Addresses) *Session {
-	s := &Session{client: client}
+	s := &Session{config: cfg, client: client}
 	s.link.owner, s.link.Addresses, s.link.arrival.L = owner, addrs, &s.link.mu
-	if client && cfg.Renegotiation != tls.RenegotiateNever {
-		// It would be a second handshake, on the loop, where it could not wait for input.
-		cfg = cfg.Clone()
-		cfg.Renegotiation = tls.RenegotiateNever
-	}
-	if client {
-		s.conn = tls.Client(&s.link, cfg)
-	} else {
-		s.conn = tls.Server(&s.link, cfg)
-	}
 	return s
 }
 
@@ -102,8 +96,16 @@ func (s *Session) CanStart() bool {
 
 // Handshake blocks until it is done, End is called or ctx ends.
 func (s *Session) Handshake(ctx context.Context) error {
+	if s.client {
+		s.conn = tls.Client(&s.link, s.clientConfig(s.config))
+	} else {
+		s.conn = tls.Server(&s.link, s.serverConfig(s.config))
+	}
 	err := s.conn.HandshakeContext(ctx)
-	if err == io.EOF || err == io.ErrUnexpectedEOF {
+	switch err {
+	case nil:
+		s.replaceHooks()
+	case io.EOF, io.ErrUnexpectedEOF:
 		return ErrCut
 	}
 	return err

@@ -1,0 +1,103 @@
+package tlsio
+
+import (
+	"crypto/tls"
+	"reflect"
+	"sync/atomic"
+	"time"
+)
+
+// crypto/tls uses three hooks of a tls.Config after the handshake, when it runs on
+// the loop: Rand for each record of a CBC suite, and Time and ClientSessionCache for
+// each TLS 1.3 ticket. A session that might meet one works on a copy of the Config,
+// whose hooks are replaced once the handshake is over.
+
+// clientConfig returns the Config for a client's handshake.
+func (s *Session) clientConfig(cfg *tls.Config) *tls.Config {
+	if cfg.Rand == nil && cfg.ClientSessionCache == nil && cfg.Renegotiation == tls.RenegotiateNever {
+		return cfg
+	}
+	s.own = cfg.Clone()
+	// It would be a second handshake, on the loop, where it could not wait for input.
+	s.own.Renegotiation = tls.RenegotiateNever
+	return s.own
+}
+
+// serverConfig returns the Config for a server's handshake.
+func (s *Session) serverConfig(cfg *tls.Config) *tls.Config {
+	if cfg.Rand == nil && cfg.GetConfigForClient == nil {
+		return cfg
+	}
+	// This makes or rotates the original's ticket keys. Otherwise each copy would
+	// make its own, and no session could be resumed.
+	_, _ = cfg.DecryptTicket(nil, tls.ConnectionState{})
+	s.own = cfg.Clone()
+	if cfg.GetConfigForClient != nil {
+		s.own.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := cfg.GetConfigForClient(hello)
+			if chosen != nil && chosen.Rand != nil {
+				chosen = chosen.Clone()
+				s.own = chosen
+			}
+			return chosen, err
+		}
+	}
+	return s.own
+}
+
+// replaceHooks makes the session's copy of the Config fit for the loop.
+func (s *Session) replaceHooks() {
+	cfg := s.own
+	if cfg == nil {
+		return
+	}
+	s.own, cfg.Rand = nil, nil
+	if cfg.Time != nil {
+		theirs, ours := cfg.Time(), time.Now()
+		cfg.Time = func() time.Time { return theirs.Add(time.Since(ours)) }
+	}
+	if cache := cfg.ClientSessionCache; cache != nil && reflect.TypeOf(cache) != standardCache {
+		cfg.ClientSessionCache = &offLoopCache{ClientSessionCache: cache, owner: s.link.owner}
+	}
+}
+
+// standardCache never blocks, so it can have a ticket before the handler sees the
+// data behind it.
+var standardCache = reflect.TypeOf(tls.NewLRUClientSessionCache(1))
+
+// A ticket beyond these bounds is dropped, which at worst costs a full handshake.
+const (
+	maxSessionTickets = 16
+	maxProcessTickets = 4096
+)
+
+var processTickets atomic.Int32 // Those that wait for a cache, each with a goroutine.
+
+// offLoopCache passes one session's tickets on, in order, from other goroutines.
+type offLoopCache struct {
+	tls.ClientSessionCache
+	owner   Owner
+	tickets atomic.Int32
+	last    chan struct{} // Closed once the latest ticket is stored.
+}
+
+func (c *offLoopCache) Put(key string, ticket *tls.ClientSessionState) {
+	if session, process := c.count(1); session > maxSessionTickets || process > maxProcessTickets {
+		c.count(-1)
+		return
+	}
+	previous, stored := c.last, make(chan struct{})
+	c.last = stored
+	c.owner.Go(func() {
+		defer close(stored)
+		defer c.count(-1)
+		if previous != nil {
+			<-previous
+		}
+		c.ClientSessionCache.Put(key, ticket)
+	})
+}
+
+func (c *offLoopCache) count(n int32) (session, process int32) {
+	return c.tickets.Add(n), processTickets.Add(n)
+}

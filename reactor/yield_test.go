@@ -61,7 +61,7 @@ func TestGoroutinesThatAHandlerWakesRunBeforeTheLoopBlocks(t *testing.T) {
 
 func TestRepliesLeaveBeforeTheLoopYields(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{})
-	peer := attachToSim(t, s, reactor.HandlerFunc(conntest.Echo), reactor.ConnConfig{})
+	peer := attachToSim(t, s, conntest.Echo, reactor.ConnConfig{})
 	s.Turns(2)
 	_, err := peer.Write([]byte("ping"))
 	require.NoError(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ringloop/ringloop/internal/hook"
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
@@ -257,4 +258,14 @@ func TestWaitSentEndsWithTheKernelTheContextOrTheConnection(t *testing.T) {
 		assertPeerGone(t, h.WaitSent(t.Context()))
 		require.ErrorIs(t, reactor.Handle{}.WaitSent(t.Context()), net.ErrClosed)
 	})
+}
+
+// C15
+func TestConnectionThatTheSelectorRefusesIsReset(t *testing.T) {
+	s := looptest.NewSim(t, reactor.Config{})
+	fd, peer := s.Kernel.Pair()
+	s.Kernel.FailAttach(1, errTestCause)
+	_, _ = hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: conntest.Echo, Config: reactor.ConnConfig{}}, false, func(error) {})
+	_, err := peer.Read(make([]byte, 1))
+	require.ErrorIs(t, err, syscall.ECONNRESET)
 }

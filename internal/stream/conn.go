@@ -127,6 +127,7 @@ func (c *Conn) is(facts state) bool { return c.state&facts != 0 }
 func (c *Conn) Start(shared *Shared, fd int, kind selector.Kind, settings *Settings, events Events) {
 	c.shared, c.settings, c.events = shared, settings, events
 	if err := shared.table.Add((*endpoint)(c), fd, kind); err != nil {
+		_ = shared.table.System.ResetOnClose(fd) // FIN would pass for an empty answer.
 		_ = shared.table.System.Close(fd)
 		c.state = closing | released
 		events.Failed(err)

@@ -28,7 +28,7 @@ type health struct {
 	fruitless int
 	fault     error // The selector's error. It is left alone until the next rebuild.
 	retryAt   time.Duration
-	requests  []rebuildRequest // At most what one turn takes from the lane.
+	requests  []rebuildRequest // At most the posts of one turn.
 	refusal   error            // Set when the loop has released its selector.
 
 	// A loop with a fault sleeps on the bell.

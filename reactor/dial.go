@@ -75,7 +75,7 @@ func (d *dialling) start(ctx context.Context, timeout time.Duration) {
 		return
 	}
 	unwatch := context.AfterFunc(ctx, func() { core.Post(func() { d.stop(ctx.Err()) }) })
-	d.timeout, d.due = core.AfterFunc(timeout, d.expire), deadline.After(d.attended(), timeout)
+	d.timeout, d.due = core.AfterFunc(timeout, d.expire), deadline.After(d.loop.core.AttentiveNow(), timeout)
 	d.socket.Deadline = deadline.After(core.Now(), timeout)
 	if at, ok := ctx.Deadline(); ok { // Or the first address could use up all of the context's time.
 		d.socket.Deadline = min(d.socket.Deadline, deadline.After(core.Now(), time.Until(at)))
@@ -95,15 +95,9 @@ func (d *dialling) start(ctx context.Context, timeout time.Duration) {
 	}
 }
 
-// attended reads a clock that stands still while the loop is stalled.
-func (d *dialling) attended() time.Duration {
-	now := d.loop.core.Now()
-	return now - d.loop.core.StalledAt(now)
-}
-
 // expire fails the dial, unless the delay is the loop's own.
 func (d *dialling) expire() {
-	switch left := d.due - d.attended(); {
+	switch left := d.due - d.loop.core.AttentiveNow(); {
 	case left > 0:
 		d.timeout.Reset(left)
 	case d.socket.Connected():

@@ -79,7 +79,7 @@ func (l *Loop) selectNow() Selection {
 	l.poll.polled = true
 	if l.health.fault == nil {
 		l.record(l.table.Select(0))
-		l.core.Selected(l.now, l.now)
+		l.core.Selected(l.now, l.now, l.now)
 	}
 	l.chargeIO()
 	return Selection(l.poll.events)
@@ -114,7 +114,7 @@ func (l *Loop) wait() {
 	start, waits := l.now, l.table.Counters().Waits
 	events, err := l.table.Select(executor.Timeout(l.now, until))
 	asked := l.wakeUp(l.table.Counters().Waits != waits)
-	l.core.Selected(start, min(l.now, until))
+	l.core.Selected(start, until, l.now)
 	l.record(events, err)
 	l.poll.fruitless = events == 0 && err == nil && !asked && l.now < until
 }

@@ -62,7 +62,7 @@ func (l *Loop) setUp(c choice) error {
 	l.datagrams = datagram.NewShared(l.table, l.core)
 	l.choice.Store(&c)
 	l.now = l.system.Now()
-	l.core.Selected(0, l.now)
+	l.core.Selected(0, never, l.now)
 	return nil
 }
 

@@ -24,10 +24,10 @@ func TestWhatCountsAsAStall(t *testing.T) {
 		"not short turns":        {func(s *looptest.Sim) { s.Queue(3*64, ms) }, 0},
 		"not a wait":             {func(s *looptest.Sim) { s.AfterFunc(time.Hour, looptest.Nothing) }, 0},
 		"not time between steps": {func(s *looptest.Sim) { s.Kernel.Advance(time.Hour) }, 0},
-		"a wait past its deadline": {func(s *looptest.Sim) {
+		"all of a wait that overslept": {func(s *looptest.Sim) {
 			s.AfterFunc(time.Second, looptest.Nothing)
 			s.Kernel.OnBlock(func(time.Duration) { s.Kernel.OnBlock(nil); s.Kernel.Advance(3 * time.Second) })
-		}, 1900 * ms},
+		}, 2900 * ms},
 		"a poll that hangs": {func(s *looptest.Sim) {
 			s.Kernel.SetCosts(sim.Costs{Select: time.Second})
 			require.NoError(t, s.Execute(func() { s.Kernel.SetCosts(sim.Costs{}) }))
@@ -36,14 +36,14 @@ func TestWhatCountsAsAStall(t *testing.T) {
 		s := looptest.NewSim(t, reactor.Config{})
 		c.arrange(s)
 		s.Turns(4)
-		require.Equal(t, c.want, executor.Next(s.Loop).Stalled(), name)
+		require.Equal(t, c.want, stalled(s), name)
 	}
 }
 
 func TestStallIncludesTheTurnInProgressOnce(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{})
 	var seen looptest.Log[time.Duration]
-	look := func() { seen.Add(executor.Next(s.Loop).Stalled()) }
+	look := func() { seen.Add(stalled(s)) }
 	for range 2 {
 		s.Queue(1, time.Second)
 		require.NoError(t, s.Execute(look))
@@ -52,4 +52,8 @@ func TestStallIncludesTheTurnInProgressOnce(t *testing.T) {
 	look()
 	const ms = time.Millisecond
 	require.Equal(t, []time.Duration{900 * ms, 1900 * ms, 1900 * ms}, seen.Take())
+}
+
+func stalled(s *looptest.Sim) time.Duration {
+	return s.Kernel.Now() - executor.Next(s.Loop).AttentiveNow()
 }

@@ -50,7 +50,7 @@ func (s stepper) Turn(limit time.Duration) bool {
 		s.l.waitLimit = never
 	}
 	paused := s.l.lap() // The test may have moved the clock, which stands for a wait.
-	s.l.core.Selected(s.l.now-paused, s.l.now)
+	s.l.core.Selected(s.l.now-paused, never, s.l.now)
 	return s.drive(s.l.turn)
 }
 

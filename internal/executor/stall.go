@@ -15,23 +15,26 @@ type stall struct {
 	from  time.Duration // When time starts to count, unless a select comes first.
 }
 
-// Stalled returns for how long, in all, an I/O loop could not look at its sockets. Of
-// each absence from its selector, the present one included, all beyond 100 ms counts.
-// The result never falls. Loop only.
-func (c *Core) Stalled() time.Duration { return c.StalledAt(c.Now()) }
+// AttentiveNow reads the clock that peers are timed by, which leaves out an I/O loop's
+// stalls: of each absence from its selector, the present one included, all beyond
+// 100 ms (C17). Loop only.
+func (c *Core) AttentiveNow() time.Duration { return c.Attentive(c.Now()) }
 
-// StalledAt is Stalled for a caller that has just read the clock. Loop only.
-func (c *Core) StalledAt(now time.Duration) time.Duration {
+// Attentive is AttentiveNow for a caller that has just read the clock. Loop only.
+func (c *Core) Attentive(now time.Duration) time.Duration {
 	s := &c.stall
 	if now > s.from {
 		s.total, s.from = s.total+now-s.from, now
 	}
-	return s.total
+	return now - s.total
 }
 
-// Selected notes a select that has returned. If that was after its deadline, as in a
-// process that was stopped, the deadline is its end. Loop only.
-func (c *Core) Selected(start, end time.Duration) {
-	c.StalledAt(start)
+// Selected notes a select that has returned. One that ended well after it was due was
+// in a stopped process, and nothing tells since when, so all of it counts. Loop only.
+func (c *Core) Selected(start, due, end time.Duration) {
+	c.Attentive(start)
+	if end-stallGrace > due {
+		end = start
+	}
 	c.stall.from = deadline.After(end, stallGrace)
 }

@@ -39,7 +39,7 @@ func (s *secure) venue() *venue {
 }
 
 func (v *venue) admit(s *secure) {
-	s.place, s.since = v.waiting.PushBack(s), s.c.shared.attentiveNow()
+	s.place, s.since = v.waiting.PushBack(s), s.c.shared.core.AttentiveNow()
 	v.fill()
 }
 
@@ -50,12 +50,12 @@ func (v *venue) fill() {
 		shared := s.c.shared
 		if v.running.Len() >= maxHandshakes {
 			if v.review == nil && !s.c.settings.Dialled { // A slow server is the user's own choice.
-				v.review = shared.core.AfterFunc(reviewEvery, func() { v.evictStalled(shared.attentiveNow()) })
+				v.review = shared.core.AfterFunc(reviewEvery, func() { v.evictStalled(shared.core.AttentiveNow()) })
 			}
 			return
 		}
 		v.waiting.Remove(s.place)
-		now := shared.attentiveNow()
+		now := shared.core.AttentiveNow()
 		s.due = after(now, max(s.due-s.since, 1))
 		s.deadline.Reset(s.due - now)
 		s.place, s.since = v.running.PushBack(s), now
@@ -131,7 +131,7 @@ func (s *secure) start() {
 func (s *secure) Stirred() {
 	s.c.shared.core.Post(func() {
 		if s.wanted() && s.session.Collect() {
-			s.since = s.c.shared.attentiveNow()
+			s.since = s.c.shared.core.AttentiveNow()
 		}
 		s.c.touch()
 	})
@@ -139,7 +139,7 @@ func (s *secure) Stirred() {
 
 func (s *secure) checkDeadline() {
 	c := s.c
-	switch left := s.due - c.shared.attentiveNow(); {
+	switch left := s.due - c.shared.core.AttentiveNow(); {
 	case s.place != nil && s.stop == nil: // It waits for a place, and fill will set the timer.
 	case left > 0:
 		s.deadline.Reset(left)

@@ -73,7 +73,7 @@ func (c *Conn) beginTLS(cfg *tls.Config, then func()) {
 	s := &secure{c: c, from: c.written, cut: c.is(peerEnded), handshake: &handshake{then: then}}
 	s.session = tlsio.New(cfg, c.settings.Dialled, s, c.events)
 	s.deadline = c.AfterFunc(c.settings.HandshakeTimeout, s.checkDeadline)
-	s.due = after(c.shared.attentiveNow(), c.settings.HandshakeTimeout)
+	s.due = after(c.shared.core.AttentiveNow(), c.settings.HandshakeTimeout)
 	c.secure, c.need = s, 0
 	c.state = c.state&^peerEnded | handshaking
 	c.entry.Touch()

@@ -28,7 +28,7 @@ const (
 
 // watchdog enforces the timeouts of C14 and C17 with one timer. Traffic only
 // sets flags, which become time stamps at the end of the turn. The timer finds out
-// when it fires, and sets itself again. All times are on the attentive clock.
+// when it fires, and sets itself again. All times leave out the loop's stalls.
 type watchdog struct {
 	c        *Conn
 	timeouts Timeouts
@@ -84,20 +84,13 @@ func (w *watchdog) stir() {
 	}
 }
 
-// attentiveNow reads a clock that stands still while the loop is stalled, since the peer
-// is not to blame for that (C17).
-func (s *Shared) attentiveNow() time.Duration {
-	now := s.core.Now()
-	return now - s.core.StalledAt(now)
-}
-
 // WatchTimeouts brings the timeouts up to date, with a reading of the clock that
 // follows the turn's callbacks. The loop calls it before it waits.
 func (s *Shared) WatchTimeouts(now time.Duration) {
 	if len(s.stirred) == 0 {
 		return
 	}
-	now -= s.core.StalledAt(now)
+	now = s.core.Attentive(now)
 	for i, w := range s.stirred {
 		s.stirred[i], w.stirred = nil, false
 		w.stamp(now)
@@ -136,7 +129,7 @@ func (w *watchdog) schedule(now time.Duration) {
 }
 
 func (w *watchdog) fire() {
-	c, now := w.c, w.c.shared.attentiveNow()
+	c, now := w.c, w.c.shared.core.AttentiveNow()
 	w.due = never
 	if c.entry.Closed() {
 		return

@@ -112,8 +112,8 @@ func (c *Conn) AfterFunc(d time.Duration, fn func()) *timer.Timer {
 }
 
 // Context returns a context that is cancelled just before OnClose, with that
-// error or [net.ErrClosed] as its cause. That is sooner if the peer is gone and only
-// offloaded work keeps the connection. Any goroutine may use the context.
+// error or [net.ErrClosed] as its cause. That is sooner if the peer is gone and work
+// is offloaded. Any goroutine may use the context.
 func (c *Conn) Context() context.Context { return c.own("Context").Context() }
 
 // StartTLS upgrades the connection: as the server if it was accepted, and as the

@@ -202,14 +202,21 @@ func TestUnixPeerThatClosesInGoodOrderIsNoticedASecondLater(t *testing.T) {
 		busy, busyPeer := r.Pair(conntest.Script{Open: func(c *reactor.Conn) {
 			reactor.Offload(c, nil, untilCancelled, func(struct{}, error) {})
 		}}, reactor.ConnConfig{})
+		waiting, waitingPeer := r.Pair(conntest.Script{Open: func(c *reactor.Conn) {
+			c.PauseRead()
+			reactor.Offload(c, nil, untilCancelled, func(struct{}, error) { c.ResumeRead() })
+		}}, reactor.ConnConfig{})
 		start := time.Now()
 		pausedPeer.Send("kept")
-		for _, peer := range []*conntest.Peer{pausedPeer, idlePeer, busyPeer} {
+		waitingPeer.Send("kept too")
+		for _, peer := range []*conntest.Peer{pausedPeer, idlePeer, busyPeer, waitingPeer} {
 			peer.Hangup()
 		}
 		require.ErrorIs(t, busy.Err(), syscall.EPIPE)
 		require.GreaterOrEqual(t, time.Since(start), time.Second)
 		require.NoError(t, idle.Err())
+		require.ErrorIs(t, waiting.Err(), syscall.EPIPE)
+		require.Equal(t, "kept too", string(waiting.Input()))
 		paused.Do((*reactor.Conn).ResumeRead)
 		require.NoError(t, paused.Err())
 		require.Equal(t, "kept", string(paused.Input()))
@@ -268,4 +275,43 @@ func TestConnectionThatTheSelectorRefusesIsReset(t *testing.T) {
 	_, _ = hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: conntest.Echo, Config: reactor.ConnConfig{}}, false, func(error) {})
 	_, err := peer.Read(make([]byte, 1))
 	require.ErrorIs(t, err, syscall.ECONNRESET)
+}
+
+// C28, C29
+func TestResetEndsAPauseThoughAFileIsQueued(t *testing.T) {
+	sim, end, peer := simPair(t, conntest.Script{Open: (*reactor.Conn).PauseRead}, reactor.ConnConfig{})
+	peer.Stall()
+	end.Conn.SendFile(fileOf(t, conntest.Noise(0, 1<<20)), 0, 1<<20)
+	peer.Send(strings.Repeat("x", 1<<20))
+	peer.Reset()
+	sim.Settle()
+	require.ErrorIs(t, peer.Err(), syscall.ECONNRESET)
+}
+
+// C9, C28
+func TestEOFHeldByBackpressureComesWhenAFileFails(t *testing.T) {
+	_, end, peer := simPair(t, conntest.Script{}, reactor.ConnConfig{})
+	peer.Stall()
+	end.Conn.SendFile(fileOf(t, conntest.Noise(0, 1<<20)), 0, 1<<20)
+	peer.CloseWrite()
+	peer.Reset()
+	require.ErrorIs(t, peer.Err(), syscall.EPIPE)
+	require.Equal(t, []string{"open", "eof", "close"}, end.Events())
+}
+
+// C28
+func TestSlowHandlerGetsAllOfAWholeStreamFromADeadPeer(t *testing.T) {
+	var got []byte
+	sim, end, peer := simPair(t, conntest.Script{Data: func(c *reactor.Conn, in []byte) int {
+		got = append(got, in[0])
+		c.PauseRead()
+		c.AfterFunc(9*time.Second, c.ResumeRead)
+		return 1
+	}}, reactor.ConnConfig{})
+	peer.Send("slow but steady")
+	peer.CloseWrite()
+	peer.Reset()
+	sim.Advance(time.Hour)
+	require.ErrorIs(t, end.Err(), syscall.EPIPE)
+	require.Equal(t, "slow but steady", string(got))
 }

@@ -199,3 +199,16 @@ func TestTimeoutWithNothingToDeliverResetsThePeer(t *testing.T) {
 	requireTimeoutIn(t, sim, peer, time.Second)
 	require.False(t, peer.EOF())
 }
+
+// C17
+func TestReadIdleResetsAStreamThatIsStillBeingWritten(t *testing.T) {
+	sim, end, peer := simPair(t, conntest.Script{}, withTimeouts(reactor.Timeouts{ReadIdle: time.Minute}))
+	peer.Stall()
+	for range 5 {
+		sim.Advance(10 * time.Second)
+		_, _ = end.Conn.Write([]byte("and more"))
+	}
+	requireTimeoutIn(t, sim, peer, 10*time.Second)
+	peer.Resume()
+	require.False(t, peer.EOF())
+}

@@ -125,7 +125,7 @@ func TestShutdownNeverPassesACutStreamOffAsComplete(t *testing.T) {
 }
 
 // C28
-func TestAllThatArrivedIsPassedOnAheadOfAReset(t *testing.T) {
+func TestHeldInputIsPassedOnAheadOfAReset(t *testing.T) {
 	const addr = "127.0.0.1:9"
 	sim := reactortest.New(t, reactor.Config{})
 	upstream := sim.Listen("tcp", addr)

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"log/slog"
+	"syscall"
 	"time"
 
 	"github.com/ringloop/ringloop/reactor"
@@ -70,14 +72,14 @@ func (r *relay) OnEOF(*reactor.Conn, []byte) {
 // resets those that are left.
 func (*relay) OnShutdown(*reactor.Conn) {}
 
-// OnClose passes on all that arrived, and then a failure as a reset, so that a cut
-// stream cannot look complete.
+// OnClose passes a failure on as a reset, so that a cut stream cannot look complete. The
+// last words go first, though a slow reader loses what the reset overtakes.
 func (r *relay) OnClose(c *reactor.Conn, err error) {
-	if err == nil || r.whole {
+	_, _ = r.to.Write(c.Unused())
+	if err == nil || r.whole || errors.Is(err, syscall.EPIPE) { // EPIPE comes behind the stream's end.
 		_ = r.to.Close()
 		return
 	}
-	_, _ = r.to.Write(c.Unused())
 	r.to.SetTimeouts(reactor.Timeouts{WriteStall: connConfig.CloseTimeout})
 	r.to.Sent().OnComplete(func(struct{}, error) { r.to.Abort(err) })
 }

@@ -46,14 +46,8 @@ func TestHandlersAndNetconnAgreeWithNet(t *testing.T) {
 				if _, ok := onNet[seed]; !ok {
 					onNet[seed] = play(t, s, packageNet, g)
 				}
-				want := onNet[seed]
-				assert.Equal(t, want, play(t, s, packageNetconn(g), g), "netconn")
-
-				got := play(t, s, handlers(g), g)
-				if s.goneInPause && want.InputEnd == eof && got.InputEnd == reset {
-					got.InputEnd = eof // A listed difference: OnClose can overtake an OnEOF that a pause holds back.
-				}
-				assert.Equal(t, want, got, "handler")
+				assert.Equal(t, onNet[seed], play(t, s, packageNetconn(g), g), "netconn")
+				assert.Equal(t, onNet[seed], play(t, s, handlers(g), g), "handler")
 			})
 		}
 	})

@@ -156,7 +156,11 @@ func (h *handler) OnData(_ *reactor.Conn, in []byte) int { h.take(in, open); ret
 func (h *handler) OnEOF(*reactor.Conn, []byte)           { h.take(nil, eof) }
 
 func (h *handler) OnClose(c *reactor.Conn, err error) {
-	h.take(c.Unused(), endingOf(err))
+	if errors.Is(err, syscall.EPIPE) { // It stands in for an OnEOF that a pause held back (C28).
+		h.take(c.Unused(), eof)
+	} else {
+		h.take(c.Unused(), endingOf(err))
+	}
 	h.done <- err
 }
 

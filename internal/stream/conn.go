@@ -193,7 +193,7 @@ func (c *Conn) flush() {
 		c.entry.Cancel(selector.Receive)
 		c.watchPeer()
 	}
-	if c.is(watching) && c.nextFile() != nil { // A file needs the poll to wait for room.
+	if c.is(watching) && c.sendsFile() {
 		c.entry.Cancel(selector.Poll)
 	}
 	if c.extras != nil && c.watchdog != nil {

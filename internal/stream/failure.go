@@ -2,6 +2,7 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 	"time"
@@ -66,21 +67,43 @@ func (c *Conn) concludeBroken() {
 	case c.is(closing | finishing):
 		c.fail(c.err)
 	case !c.is(peerEnded):
-	case !c.holdsInput() || c.is(inputCut) && c.is(undeliverable):
+	case !c.is(undeliverable) && (c.holdsInput() || !c.is(inputCut)):
+		c.touch() // The next flush delivers it.
+	case c.is(inputCut):
 		c.fail(c.err)
-	default:
+	case !c.holdsInput():
+		c.failAheadOfEOF()
+	case !c.is(expiring):
+		c.state |= expiring
 		c.awaitResume()
 	}
 }
 
-// awaitResume gives the handler time to take input that is whole.
+// awaitResume keeps whole input for as long as the handler goes on taking some.
 func (c *Conn) awaitResume() {
-	if c.is(overloaded) && !c.is(paused) { // It waits for work whose answer nobody can get.
+	if c.jobs.outstanding > 0 { // Nobody can get their answers.
 		c.cancelContext()
 	}
-	if !c.is(expiring) {
-		c.state |= expiring
-		c.AfterFunc(c.settings.CloseTimeout, func() { c.fail(c.err) })
+	held := c.in.Len()
+	c.AfterFunc(c.settings.CloseTimeout, func() {
+		if c.in.Len() < held {
+			c.awaitResume()
+		} else {
+			c.failAheadOfEOF()
+		}
+	})
+}
+
+// failAheadOfEOF lets the error say what a pause has kept OnEOF from saying: EPIPE is
+// the kernel's word for a reset behind the end of the stream.
+func (c *Conn) failAheadOfEOF() {
+	switch {
+	case c.secure != nil && !c.secure.notified:
+		c.fail(errTruncated)
+	case errors.Is(c.err, syscall.EPIPE):
+		c.fail(c.err)
+	default:
+		c.fail(fmt.Errorf("%w: %w", errBrokenPipe, c.err))
 	}
 }
 
@@ -91,12 +114,15 @@ func (c *Conn) watchPeer() {
 	case c.is(closing | endInDoubt | expiring):
 	case c.is(hungUp):
 		c.awaitDeparture()
-	case !c.entry.InFlight(selector.Poll) && c.nextFile() == nil:
+	case !c.entry.InFlight(selector.Poll) && !c.sendsFile():
 		if c.entry.Poll(selector.Failed); c.entry.InFlight(selector.Poll) {
 			c.state |= watching
 		}
 	}
 }
+
+// sendsFile reports whether a file may need the poll, to wait for room.
+func (c *Conn) sendsFile() bool { return c.nextFile() != nil && !c.is(broken) }
 
 func (c *Conn) pollEnded(errno syscall.Errno) {
 	watched := c.is(watching)
@@ -115,17 +141,21 @@ func (c *Conn) pollEnded(errno syscall.Errno) {
 }
 
 // awaitDeparture is for a hang-up without an error, which is how a Unix peer closes. Its
-// input is whole, so the handler gets all of that first.
+// input is whole, so a mere pause goes on, and so does work that is getting done.
 func (c *Conn) awaitDeparture() {
-	heldBack := !c.is(peerEnded) || c.holdsInput() || c.is(paused) && !c.is(toldEOF)
-	if heldBack || c.entry.Kind() != selector.Unix || c.is(broken|sentFIN) {
+	jobs := &c.extended().jobs
+	if c.entry.Kind() != selector.Unix || c.is(broken|sentFIN) || !c.is(toldEOF) && jobs.outstanding == 0 {
 		return
 	}
 	c.state |= expiring
+	answered := jobs.answered
 	c.AfterFunc(departureGrace, func() {
-		if c.Queued() > 0 || c.jobs.outstanding > 0 {
+		c.state &^= expiring
+		switch c.touch(); {
+		case c.is(broken) || jobs.answered != answered:
+		case c.Queued() > 0 || jobs.outstanding > 0:
 			c.breakOff(errBrokenPipe)
-		} else {
+		default:
 			_ = c.Close()
 		}
 	})

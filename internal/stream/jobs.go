@@ -3,8 +3,9 @@ package stream
 // jobs is a connection's offloaded work (C23). Reads pause at MaxOffloads, so
 // only the handler's own doing can make it longer.
 type jobs struct {
-	outstanding int
-	head, tail  *Job // Those to be answered in order.
+	outstanding int32
+	answered    uint32 // It only shows progress, so it may wrap.
+	head, tail  *Job   // Those to be answered in order.
 }
 
 // Job is one piece of offloaded work.
@@ -20,7 +21,7 @@ type Job struct {
 func (c *Conn) StartJob(ordered bool) *Job {
 	job, q := &Job{c: c, ordered: ordered}, &c.extended().jobs
 	c.shared.table.Hold()
-	if q.outstanding++; q.outstanding >= c.settings.MaxOffloads {
+	if q.outstanding++; int(q.outstanding) >= c.settings.MaxOffloads {
 		c.state |= overloaded
 	}
 	switch {
@@ -62,7 +63,8 @@ func (q *jobs) answerInOrder() {
 func (j *Job) answer() {
 	c := j.c
 	c.shared.table.Unhold()
-	if c.jobs.outstanding--; c.jobs.outstanding < c.settings.MaxOffloads {
+	c.jobs.answered++
+	if c.jobs.outstanding--; int(c.jobs.outstanding) < c.settings.MaxOffloads {
 		c.resume(overloaded)
 	}
 	c.touch()

@@ -51,8 +51,9 @@ func (m *Mailbox) WaitSent(ctx context.Context) error {
 
 // noteSent needs the mutex. The loop's own writes among the senders' can only delay the count.
 func (m *Mailbox) noteSent() {
-	if r := &m.receipts; r.written-max(r.end-m.c.sent, 0) > r.sent {
-		r.sent = r.written - max(r.end-m.c.sent, 0)
+	r := &m.receipts
+	if sent := r.written - max(r.end-m.c.sent, 0); sent > r.sent {
+		r.sent = sent
 		m.tellWaiters()
 	}
 }

@@ -38,6 +38,7 @@ type watchdog struct {
 	stirred, read, wrote bool // In this turn.
 
 	lastRead, lastWrite time.Duration
+	lastDelivery        time.Duration // When the peer was last seen to take from the kernel.
 	waiting             bool          // Output is stuck, or the close is.
 	delivering          bool          // The kernel may have output that the peer has yet to take.
 	stalledSince        time.Duration // The last sign of life while waiting.
@@ -145,9 +146,9 @@ func (w *watchdog) fire() {
 	}
 	switch {
 	case now >= w.readDeadline():
-		w.dropSilent(timedOut("nothing received", w.timeouts.ReadIdle))
+		w.dropSilent(now, "nothing received", w.timeouts.ReadIdle)
 	case now >= w.idleDeadline():
-		w.dropSilent(timedOut("nothing received or sent", w.timeouts.Idle))
+		w.dropSilent(now, "nothing received or sent", w.timeouts.Idle)
 	case now >= w.stallDeadline() && c.is(closing) && c.is(sentFIN): // The kernel goes on alone.
 		c.entry.Close()
 	case now >= w.stallDeadline():
@@ -170,20 +171,22 @@ func (w *watchdog) sample(now time.Duration) (done bool) {
 		w.stalledSince = now
 	}
 	if n != w.unacknowledged && w.unacknowledged > 0 {
-		w.lastWrite = now
+		w.lastDelivery = now
 	}
 	done = delivered && w.unacknowledged == 0
 	w.unacknowledged, w.sampledAt, w.delivering = n, now, n > 0
 	return done
 }
 
-// dropSilent resets the peer, unless that would destroy what the kernel is delivering
-// and nothing else is owed.
-func (w *watchdog) dropSilent(err error) {
-	if c := w.c; w.delivering && c.Queued() == 0 && c.jobs.outstanding == 0 && !c.is(broken) {
+// dropSilent resets the peer, unless that would destroy the tail of an answer. Output that
+// went on into the second half of the silence may be any part of one, and FIN would pass
+// it off as the whole.
+func (w *watchdog) dropSilent(now time.Duration, what string, limit time.Duration) {
+	c, err := w.c, timedOut(what, limit)
+	if w.delivering && now-w.lastWrite > limit/2 && c.Queued() == 0 && c.jobs.outstanding == 0 && !c.is(broken) {
 		c.fail(err)
 	} else {
-		c.Abort(err)
+		c.giveUp(err)
 	}
 }
 
@@ -205,7 +208,7 @@ func (w *watchdog) idleDeadline() time.Duration {
 	if w.c.is(ourSilence) {
 		return never
 	}
-	return after(max(w.lastRead, w.lastWrite), w.timeouts.Idle)
+	return after(max(w.lastRead, w.lastWrite, w.lastDelivery), w.timeouts.Idle)
 }
 
 func (w *watchdog) stallDeadline() time.Duration { return after(w.stalledSince, w.stallLimit()) }

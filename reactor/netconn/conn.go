@@ -28,7 +28,7 @@ type Conn struct {
 	remote net.Addr      // Kept for errors: net/http makes a Read fail on every request.
 	handle reactor.Handle
 
-	writer sync.Mutex // Held for the whole of a Write, so that two never interleave.
+	writer sync.Mutex // Held until the loop has all of a Write, so that two never interleave.
 
 	mu     sync.Mutex
 	closed bool

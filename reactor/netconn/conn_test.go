@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -271,6 +272,21 @@ func TestCallsOnTheLoopRefuseToWait(t *testing.T) {
 		}
 		assert.Positive(t, n)
 		requireStream(t, peer, plenty[:n])
+	})
+}
+
+func TestWriteOnTheLoopPassesOneThatWaitsForTheKernel(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		c, peer := pair(t, g, reactor.ConnConfig{})
+		var first <-chan error
+		looptest.Run(t, g, func() {
+			first = start(func() error { return errorOf(c.Write([]byte("x"))) })
+			stacks := make([]byte, 1<<20)
+			testkit.Eventually(t, "it waits", func() bool { return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(".WaitSent(")) })
+			assert.NoError(t, errorOf(c.Write([]byte("y"))))
+		})
+		require.NoError(t, testkit.Receive(t, first))
+		require.NoError(t, conntest.Verify(peer, []byte("xy")))
 	})
 }
 

@@ -41,7 +41,7 @@ func (h handler) OnClose(inner *reactor.Conn, err error) {
 	h.cause = cmp.Or(err, errBrokenPipe)
 	if rest := inner.Unused(); len(rest) > 0 && !h.closed && h.inputEnd == nil {
 		h.inputBuffer().Write(rest)
-		if errors.Is(err, syscall.EPIPE) && !h.secure { // The reset came behind a FIN.
+		if errors.Is(err, syscall.EPIPE) { // The peer had finished.
 			h.inputEnd = io.EOF
 		}
 	}

@@ -24,6 +24,9 @@ var errBrokenPipe = os.NewSyscallError("write", syscall.EPIPE)
 // On a loop it cannot wait, and returns once the connection's loop has a copy.
 func (c *Conn) Write(p []byte) (int, error) {
 	n, err := c.write(p)
+	if err == nil {
+		err = c.awaitKernel()
+	}
 	if err != nil {
 		err = c.opError("write", err)
 	}
@@ -44,7 +47,7 @@ func (c *Conn) write(p []byte) (n int, err error) {
 			return n, err
 		}
 		if n += len(piece); n == len(p) {
-			return n, c.awaitKernel()
+			return n, nil
 		}
 	}
 }

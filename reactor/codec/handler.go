@@ -13,7 +13,8 @@ import (
 // onFrame runs on the connection's loop, in place of OnData. It may change the
 // frame, which is lent only until it returns. If it pauses, closes, sets a handler
 // or starts TLS, that takes effect before the next frame, however the handler is
-// wrapped: its OnData uses nothing while [reactor.Conn.InputWithdrawn].
+// wrapped: after a frame that leaves [reactor.Conn.InputWithdrawn] true, it uses
+// nothing more in that OnData.
 //
 // A stream that breaks the format closes its connection. Earlier frames' replies
 // are sent, and OnClose gets [ErrTooLarge] or [ErrNegativeLength]. One that ends
@@ -40,12 +41,16 @@ type framer struct {
 	misuse  error
 }
 
+// stopped is the mark after a frame that withdrew the input. InputWithdrawn alone
+// would also refuse the first frame from a wrapper that pauses and then delegates.
+const stopped = -1
+
 // OnData takes one frame a call, which lets the connection stop between any two.
 func (h *framer) OnData(c *reactor.Conn, in []byte) int {
 	if h.misuse != nil {
 		panic(h.misuse)
 	}
-	if c.InputWithdrawn() { // A wrapper is asking for several frames in one OnData.
+	if c.Mark() == stopped && c.InputWithdrawn() { // A wrapper asks for several frames in one OnData.
 		return 0
 	}
 	switch frame, size, err := h.format.cut(in, c.Mark()); {
@@ -56,7 +61,9 @@ func (h *framer) OnData(c *reactor.Conn, in []byte) int {
 		c.Need(size)
 	default:
 		c.SetMark(0) // A wrapper may call again before the connection clears it.
-		h.onFrame(c, frame)
+		if h.onFrame(c, frame); c.InputWithdrawn() {
+			c.SetMark(stopped)
+		}
 		return size
 	}
 	return 0

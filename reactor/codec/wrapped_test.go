@@ -1,6 +1,7 @@
 package codec_test
 
 import (
+	"bytes"
 	"crypto/tls"
 	"testing"
 
@@ -71,23 +72,44 @@ func TestWrappedCodecStopsAtAClose(t *testing.T) {
 	}
 }
 
-// C9, C11
+// C11
 func TestWrappedCodecWaitsOutAPause(t *testing.T) {
-	for name, act := range map[string]func(*reactor.Conn){
-		"PauseRead":  (*reactor.Conn).PauseRead,
-		"unwritable": func(c *reactor.Conn) { _, _ = c.Write(make([]byte, 1<<20)) },
-	} {
-		var lines looptest.Log[string]
-		sim := reactortest.New(t, reactor.Config{})
-		peer := sim.Accept(batching(logLines(&lines, act)), reactor.ConnConfig{})
-		peer.Stall()
-		peer.Send("act\nlater\n")
-		assert.Equal(t, []string{"act"}, lines.Take(), name)
+	var lines looptest.Log[string]
+	sim := reactortest.New(t, reactor.Config{})
+	peer := sim.Accept(batching(logLines(&lines, (*reactor.Conn).PauseRead)), reactor.ConnConfig{})
+	peer.Send("act\nlater\n")
+	assert.Equal(t, []string{"act"}, lines.Take())
+	peer.Conn().ResumeRead()
+	sim.Settle()
+	assert.Equal(t, []string{"later"}, lines.Take())
+}
+
+func TestRateLimiterThatPausesFirstGetsAFrameEachTime(t *testing.T) {
+	var lines looptest.Log[string]
+	inner, sim := logLines(&lines, nil), reactortest.New(t, reactor.Config{})
+	peer := sim.Accept(reactor.HandlerFunc(func(c *reactor.Conn, in []byte) int {
+		c.PauseRead()
+		return inner.OnData(c, in)
+	}), reactor.ConnConfig{})
+	peer.Send("a\nb\nc\n")
+	for _, want := range []string{"a", "b", "c"} {
+		assert.Equal(t, []string{want}, lines.Take())
 		peer.Conn().ResumeRead()
-		peer.Resume()
 		sim.Settle()
-		assert.Equal(t, []string{"later"}, lines.Take(), name)
 	}
+}
+
+// C9
+func TestBackedUpOutputStrandsNoFrameInAWrappersOwnBuffer(t *testing.T) {
+	var lines looptest.Log[string]
+	inner := batching(logLines(&lines, func(c *reactor.Conn) { _, _ = c.Write(make([]byte, 1<<20)) }))
+	peer := reactortest.New(t, reactor.Config{}).Accept(reactor.HandlerFunc(func(c *reactor.Conn, in []byte) int {
+		inner.OnData(c, bytes.ToLower(in))
+		return len(in)
+	}), reactor.ConnConfig{})
+	peer.Stall()
+	peer.Send("ACT\nLATER\n")
+	assert.Equal(t, []string{"act", "later"}, lines.Take())
 }
 
 func TestCodecTakesFramesThatItIsGivenOutsideOnData(t *testing.T) {

@@ -91,6 +91,22 @@ func TestSharedQueueIsBoundedAndEmptiedBeforeHooks(t *testing.T) {
 	})
 }
 
+// C23, G8
+func TestWorkerThatShutsDownAloneLeavesSharedWorkToTheOthers(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		end, _ := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+		g := looptest.Workers(t, reactor.ExecutorConfig{Workers: 2})
+		releases := blockEach(t, g)
+		outcomes := offloadMany(end, g, 10, looptest.Nothing)
+		done := g.Workers()[0].Shutdown(0, 0)
+		releases[0]()
+		looptest.Value(t, done)
+		require.GreaterOrEqual(t, g.Pending(), 9)
+		releases[1]()
+		require.Equal(t, make([]error, 10), outcomes.Await(t, 10))
+	})
+}
+
 // C23, G11
 func TestOffloadsFailOnlyWhenTheLastWorkerHasDied(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {

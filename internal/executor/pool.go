@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 )
 
@@ -10,14 +11,15 @@ import (
 // of them can do never waits behind a slow task while another is idle. The nil pool,
 // of a core that shares nothing, is always empty.
 type pool struct {
-	mu    sync.Mutex // Makes the members one consumer.
-	tasks queue      // As large as their own queues together. Full: refused.
-	open  int        // Members that still accept work.
+	mu      sync.Mutex // Makes the members one consumer.
+	tasks   queue      // As large as their own queues together. Full: refused.
+	members []*Core
+	open    int // Members that still accept work.
 }
 
 // Share gives cores, which have yet to run, a common queue for [SubmitToAny].
 func Share(cores []*Core) {
-	p := &pool{open: len(cores)}
+	p := &pool{members: cores, open: len(cores)}
 	limit := cores[0].options.Limit
 	if limit != Unbounded {
 		limit = min(limit, math.MaxInt/len(cores)) * len(cores)
@@ -116,10 +118,15 @@ func (c *Core) runPooled() bool {
 	return t != nil
 }
 
-// drainPool ends the tasks that the pool holds now. A member that has died leaves them
-// to the others, if there are any.
+// staffed reports whether any member has yet to begin shutting down.
+func (p *pool) staffed() bool {
+	return p != nil && slices.ContainsFunc(p.members, func(c *Core) bool { return !c.ShuttingDown() })
+}
+
+// drainPool ends the tasks that the pool holds now. A member that has died, or that
+// shuts down alone, leaves them to the others.
 func (c *Core) drainPool() {
-	if c.stop.death != nil && !c.stop.lastOfPool {
+	if c.pool.staffed() || c.stop.death != nil && !c.stop.lastOfPool {
 		return
 	}
 	for range c.pool.len() {

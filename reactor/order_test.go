@@ -1,6 +1,8 @@
 package reactor_test
 
 import (
+	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"testing"
@@ -204,6 +206,41 @@ func TestTurnServes1024PostsAndTasksWaitForTheRest(t *testing.T) {
 			}
 		})
 	}
+}
+
+// T9
+func TestSlowPostsEndTheirTurnEarly(t *testing.T) {
+	s := looptest.NewSim(t, reactor.Config{})
+	done, listeners := tasks.Succeeded(s.Loop, 0), 0
+	looptest.Elsewhere(func() {
+		for range 1000 {
+			done.OnComplete(func(int, error) { s.Kernel.Advance(10 * time.Microsecond); listeners++ })
+		}
+	})
+	s.Turn()
+	require.Equal(t, 128, listeners, "the first look at the clock that is 1 ms past the budget")
+}
+
+// T9, C25
+func TestHandshakeGoesOnBesideABacklogOfTasks(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		ln := r.Serve(conntest.Echo, reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: conntest.SelfSigned()}})
+		slow, hurry := context.WithCancel(t.Context())
+		defer hurry()
+		looptest.Run(t, r.Next(), func() {
+			for range 60_000 {
+				assert.NoError(t, r.Execute(func() {
+					for start := time.Now(); slow.Err() == nil && time.Since(start) < 500*time.Microsecond; {
+					}
+				}))
+			}
+		})
+		client := tls.Client(conntest.Dial(t, ln.Addr()).Conn, conntest.SelfSigned())
+		require.NoError(t, client.Handshake())
+		require.Positive(t, r.Next().Pending())
+		hurry()
+		conntest.NewPeer(t, client).Echo("served")
+	})
 }
 
 // T9, C12

@@ -32,15 +32,17 @@ func (c *Conn) WriteShared(p []byte) error { return c.own("WriteShared").WriteSh
 // SendFile sends n bytes of a regular file, from offset off, in order with other
 // output. Without TLS, more than 64 KiB do not pass through this process, if the
 // kernel can splice the file. The loop reads the file itself, so a cold disk holds it up.
+// To keep a file open it also waits for a goroutine to start, once while it is queued.
 //
 // Call it only on c's loop. The Future gives n once those bytes have reached the
 // kernel. Any failure, a file that is too short included, also aborts the connection.
 //
 // It uses f's own descriptor, and leaves its offset and locks alone. f may be closed
 // as soon as SendFile returns. If the descriptor is still needed then, it is closed
-// later, off the loop. Only a file that can be polled, as those of FUSE can, and was
-// opened with O_NONBLOCK needs a duplicate, which costs the process its fcntl locks
-// on that file.
+// later, off the loop, and like any close that drops the process's fcntl locks on the
+// file: a program that uses those should keep f open. Only a file that can be polled,
+// as those of FUSE can, and was opened with O_NONBLOCK needs a duplicate, which always
+// costs those locks.
 func (c *Conn) SendFile(f *os.File, off, n int64) *tasks.Future[int64] {
 	s := c.own("SendFile")
 	err := checkRegion(f, off, n)

@@ -62,7 +62,7 @@ func (a *Appointment) handOver() error {
 	if err := c.admit(context.Background(), &c.tasks, nil); err != nil {
 		return err
 	}
-	if _, ok := c.bookings.post(func() { c.tasks.release(); a.enter() }, false); !ok {
+	if _, ok := c.urgent.post(func() { c.tasks.release(); a.enter() }, false); !ok {
 		c.tasks.release()
 		return ErrShutdown
 	}
@@ -112,8 +112,8 @@ func (a *Appointment) Cancel() {
 	a.cancelled.Store(true)
 	if a.core.InLoop() {
 		a.withdraw()
-	} else if _, ok := a.core.bookings.post(a.withdraw, false); ok {
-		a.core.Wake()
+	} else {
+		a.core.PostUrgent(a.withdraw)
 	}
 }
 

@@ -47,12 +47,12 @@ type Core struct {
 	wakeups    atomic.Uint64
 	rejected   atomic.Uint64
 
-	tasks    queue // Full: the policy decides. Each source of posts bounds itself (T9).
-	tail     queue // Full: the policy decides.
-	bookings queue // Posts that set and cancel timers. A place in tasks, or a timer, bounds each.
-	late     lateLane
-	hooks    hookList
-	stop     shutdown
+	tasks  queue // Full: the policy decides. Each source of posts bounds itself (T9).
+	tail   queue // Full: the policy decides.
+	urgent queue // Posts that overtake tasks. A place in tasks, a timer or a handshake bounds each.
+	late   lateLane
+	hooks  hookList
+	stop   shutdown
 
 	// Loop only.
 	appointments list.List // Of *Appointment, for shutting down to cancel.
@@ -68,7 +68,7 @@ func New(host Host, o Options) *Core {
 	c.sleepUntil.Store(awake)
 	c.tasks.init(o.Limit)
 	c.tail.init(o.Limit)
-	c.bookings.init(Unbounded)
+	c.urgent.init(Unbounded)
 	c.late.busy = true
 	c.stop.refusing = make(chan struct{})
 	return c

@@ -200,7 +200,7 @@ func TestLateSubmitterIsRefusedByTheQueueItself(t *testing.T) {
 	for _, q := range []*queue{&c.tasks, &c.tail} {
 		require.ErrorIs(t, q.push(Func(func() {})), ErrShutdown)
 	}
-	for _, q := range []*queue{&c.tasks, &c.bookings} {
+	for _, q := range []*queue{&c.tasks, &c.urgent} {
 		_, ok := q.post(func() {}, false)
 		require.False(t, ok)
 	}
@@ -212,7 +212,7 @@ func TestTerminatedCoreKeepsNoQueueBuffers(t *testing.T) {
 		require.NoError(t, add(c), name)
 	}
 	require.NoError(t, r.finish(t, c, func() {}))
-	for _, q := range []*queue{&c.tasks, &c.tail, &c.bookings} {
+	for _, q := range []*queue{&c.tasks, &c.tail, &c.urgent} {
 		require.Zero(t, cap(q.batch)+cap(q.incoming))
 	}
 }

@@ -12,6 +12,8 @@ const (
 	stride = 64
 	// postShare is how many posts one turn runs beside its budget, so that I/O goes on (T9).
 	postShare = 1024
+	// postTime is how long past the budget they may go on.
+	postTime = time.Millisecond
 	// timerShare does the same for timers that are lined up, or cancelled by Shutdown.
 	timerShare = 1024
 )
@@ -23,6 +25,7 @@ const NoBudget time.Duration = -1
 type allowance struct {
 	tasksEnd, postsEnd int64 // Places to stop short of.
 	posts              int   // How many more may run.
+	postsUntil         time.Duration
 }
 
 // RunTasks is the task half of a turn: ordinary tasks, posts and due timers in the
@@ -35,18 +38,19 @@ func (c *Core) RunTasks(now, budget time.Duration) (ran bool) {
 		now = c.Now()
 	}
 	served := c.served()
-	for range min(c.bookings.len(), postShare) {
-		c.runPost(&c.bookings)
+	for range min(c.urgent.len(), postShare) {
+		c.runPost(&c.urgent)
 	}
 	end := c.tasks.end()
 	if c.timers.Next() <= now {
 		c.timers.Expire(now, end, c.timersToLineUp(budget))
 	}
 
-	until, a := deadline.After(now, budget), allowance{math.MaxInt64, end, postShare}
+	until, tasksEnd := deadline.After(now, budget), int64(math.MaxInt64)
 	if budget == NoBudget {
-		until, a.tasksEnd = deadline.Never, end
+		until, tasksEnd = deadline.Never, end
 	}
+	a := allowance{tasksEnd, end, postShare, deadline.After(until, postTime)}
 	for c.runOrdinary(&a) && !c.outOfTime(until) {
 	}
 	for left := c.tail.len(); left > 0; left -= stride {
@@ -69,7 +73,7 @@ func (c *Core) timersToLineUp(budget time.Duration) int {
 	return share - max(c.timers.Due()-c.tasks.len(), 0)
 }
 
-func (c *Core) served() int64 { return c.bookings.place + c.tasks.place + c.tail.place }
+func (c *Core) served() int64 { return c.urgent.place + c.tasks.place + c.tail.place }
 
 // runOrdinary runs what is first in line, and reports whether the tasks and timers
 // among it made up a whole stride. A member of an executor group, whose tasks are
@@ -88,8 +92,10 @@ func (c *Core) runOrdinary(a *allowance) (whole bool) {
 		} else if ran := c.runSome(&c.tasks, int(min(left, a.tasksEnd-place, c.timers.FirstPlace()-place))); ran > 0 {
 			left -= int64(ran)
 		} else if a.posts > 0 && place < a.postsEnd && c.tasks.postIsFirst() {
-			a.posts--
 			c.runPost(&c.tasks)
+			if a.posts--; a.posts%stride == 0 && c.Now() >= a.postsUntil {
+				a.posts = 0
+			}
 		} else {
 			return false
 		}

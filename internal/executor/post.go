@@ -25,6 +25,13 @@ func (c *Core) Post(fn func()) bool {
 	return ok
 }
 
+// PostUrgent is Post for an fn that runs no user code, and so may overtake tasks.
+func (c *Core) PostUrgent(fn func()) {
+	if _, ok := c.urgent.post(fn, false); ok {
+		c.Wake()
+	}
+}
+
 // Epoch names a stretch of the queue that holds nothing but output.
 type Epoch uint64
 

@@ -12,7 +12,7 @@ const awake = math.MinInt64
 
 // HasWork reports whether the loop has something to run right now. Loop only.
 func (c *Core) HasWork() bool {
-	return !c.tasks.empty() || !c.bookings.empty() || !c.tail.empty() || c.timers.Due() > 0 || c.pool.len() > 0
+	return !c.tasks.empty() || !c.urgent.empty() || !c.tail.empty() || c.timers.Due() > 0 || c.pool.len() > 0
 }
 
 // NextDeadline returns when the loop must be awake at the latest. Loop only.

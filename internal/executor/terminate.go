@@ -98,7 +98,7 @@ func (c *Core) terminate(d Driver) {
 		c.Report(fmt.Errorf("%d accepted tasks will never run: %w", n, s.death))
 	}
 
-	for _, q := range []*queue{&c.tasks, &c.tail, &c.bookings} {
+	for _, q := range []*queue{&c.tasks, &c.tail, &c.urgent} {
 		q.free() // Any Future of the loop keeps c alive.
 	}
 	c.timers.Close()
@@ -108,13 +108,13 @@ func (c *Core) terminate(d Driver) {
 }
 
 func (c *Core) seal() {
-	c.bookings.seal()
+	c.urgent.seal()
 	c.tasks.seal()
 }
 
 func (c *Core) drainQueues() {
-	for round := 0; round < lastRounds && (!c.bookings.empty() || !c.tasks.empty()); round++ {
-		c.drain(&c.bookings)
+	for round := 0; round < lastRounds && (!c.urgent.empty() || !c.tasks.empty()); round++ {
+		c.drain(&c.urgent)
 		c.drain(&c.tasks)
 	}
 }

@@ -127,9 +127,9 @@ func (s *secure) start() {
 	}()
 }
 
-// Stirred implements [tlsio.Owner].
+// Stirred implements [tlsio.Owner]. A backlog of tasks must not use up the peer's time.
 func (s *secure) Stirred() {
-	s.c.shared.core.Post(func() {
+	s.c.shared.core.PostUrgent(func() {
 		if s.wanted() && s.session.Collect() {
 			s.since = s.c.shared.core.AttentiveNow()
 		}

@@ -46,6 +46,7 @@ func (ln *Listener) start(fds []int, addr net.Addr) {
 	ln.closed, ln.drained = tasks.NewPromise[struct{}](ln.acceptors[0]), tasks.NewPromise[struct{}](ln.acceptors[0])
 	ln.closed.SetUncancellable()
 	ln.drained.SetUncancellable()
+	ln.gate.Shared.Store(ln.foreign)
 	ln.gate.Served = ln.workers.anyRunning
 	ln.gate.Drained = func() { conclude(ln.drained, nil) }
 	ln.gate.Closed = func(fault error) { conclude(ln.closed, errors.Join(fault, ln.socketFile.Swap(nil).remove())) }
@@ -118,6 +119,7 @@ func (ln *Listener) File() (f *os.File, err error) {
 		duplicate, err := system.DuplicateFD(fd)
 		if err == nil {
 			ln.socketFile.Store(nil)
+			ln.gate.Shared.Store(true)
 			f = os.NewFile(uintptr(duplicate), ln.addr.String())
 		}
 		return err

@@ -114,7 +114,8 @@ func (a *Acceptor) accept() {
 		a.gate.unreserve()
 		return
 	}
-	fd, err := a.table.System.Accept(a.fd)
+	shared := a.gate.Shared.Load()
+	fd, err := a.table.System.Accept(a.fd, shared)
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		a.gate.unreserve()
 		a.failed(errno)
@@ -122,6 +123,8 @@ func (a *Acceptor) accept() {
 	}
 	a.delay = 0
 	a.deal(fd)
+	// An accept that finds nobody makes a socket all the same, so asking is cheaper.
+	a.ready = shared || a.table.System.Readable(a.fd)
 }
 
 func (a *Acceptor) failed(errno syscall.Errno) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // maxOnWay bounds the connections that their loops have yet to take up.
@@ -22,6 +23,9 @@ type Gate struct {
 	// OneByOne lets a connection in only when the last has arrived, so that a pause
 	// from its OnOpen is exact. For the same reason Closed waits for that arrival.
 	OneByOne bool
+
+	// Shared is set once others may have the sockets, which makes accepting dearer.
+	Shared atomic.Bool
 
 	mu        sync.Mutex
 	acceptors []*Acceptor

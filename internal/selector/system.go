@@ -26,8 +26,9 @@ type System interface {
 	Connect(fd int, peer Address) error
 	// Connected returns the outcome of Connect, or EINPROGRESS.
 	Connected(fd int) error
-	// Accept takes one waiting connection, or returns EAGAIN.
-	Accept(listener int) (fd int, err error)
+	// Accept takes one waiting connection, or returns EAGAIN. A shared listener is one
+	// that others may accept from, shut down or make blocking.
+	Accept(listener int, shared bool) (fd int, err error)
 	// LocalAddress returns the socket's own address.
 	LocalAddress(fd int) (Address, error)
 	// PeerAddress returns the peer's address. It may fail after a reset.
@@ -39,7 +40,7 @@ type System interface {
 	// SendFile is Write for up to n bytes of a file. It returns zero at the
 	// file's end.
 	SendFile(fd, file int, offset int64, n int) (int, error)
-	// Readable reports whether a Receive would have a result at once.
+	// Readable reports whether a Receive, or an Accept, would have a result at once.
 	Readable(fd int) bool
 	// TakeError returns the error that the socket holds for its next call, or nil.
 	// That call then finds only an end of stream, or EPIPE.

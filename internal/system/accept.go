@@ -1,6 +1,7 @@
 package system
 
 import (
+	"errors"
 	"syscall"
 	"unsafe"
 
@@ -10,10 +11,13 @@ import (
 // Accept implements [selector.System].
 //
 // accept4 has no flag against waiting, and whoever shares the socket can clear
-// O_NONBLOCK at any time. So it is called only when a connection waits, and with the
-// flag set again. To make it wait, others would have to both clear the flag and take
-// that connection between two of these calls.
-func (*System) Accept(listener int) (int, error) {
+// O_NONBLOCK at any time. So on a shared one it is called only when a connection waits,
+// and with the flag set again. To make it wait, others would have to both clear the flag
+// and take that connection between two of these calls.
+func (*System) Accept(listener int, shared bool) (int, error) {
+	if !shared {
+		return accept(listener)
+	}
 	fds := [1]unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN | unix.POLLRDHUP}}
 	if PollNow(fds[:]) == 0 && fds[0].Revents == 0 {
 		return 0, unix.EAGAIN
@@ -21,11 +25,17 @@ func (*System) Accept(listener int) (int, error) {
 	if errno := setNonblocking(listener); errno != 0 {
 		return 0, failure("ioctl", errno)
 	}
-	// It tells the scheduler, since growing the descriptor table sleeps.
-	fd, _, errno := syscall.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
-	if errno == unix.EAGAIN && fds[0].Revents&unix.POLLRDHUP != 0 {
-		errno = unix.EINVAL // As TCP says when it is shut down. A Unix socket would stay ready for ever.
+	fd, err := accept(listener)
+	if errors.Is(err, unix.EAGAIN) && fds[0].Revents&unix.POLLRDHUP != 0 {
+		// As TCP says when it is shut down. A Unix socket would stay ready for ever.
+		return 0, failure("accept", unix.EINVAL)
 	}
+	return fd, err
+}
+
+// accept tells the scheduler, since growing the descriptor table sleeps.
+func accept(listener int) (int, error) {
+	fd, _, errno := syscall.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
 	if errno != 0 {
 		return 0, failure("accept", errno)
 	}

@@ -22,6 +22,7 @@ var accepting = map[string]func(*rig){
 			}
 			for range crowd {
 				l.expectReady(selector.Readable)
+				r.True(r.Readable(l.fd))
 				r.CheckFlags(r.acceptNow(l.fd))
 				l.poll(selector.Readable)
 			}
@@ -36,7 +37,7 @@ var accepting = map[string]func(*rig){
 		l.poll(selector.Readable)
 		l.expectReady(selector.Readable)
 		r.WithoutDescriptors(func() {
-			_, err := r.Accept(l.fd)
+			_, err := r.Accept(l.fd, false)
 			r.ErrorIs(err, syscall.EMFILE)
 			r.quiet()
 		})

@@ -32,8 +32,11 @@ var calling = map[string]func(*rig){
 	},
 
 	"AcceptDoesNotWait": func(r *rig) {
-		_, err := r.Accept(r.listener)
-		r.ErrorIs(err, syscall.EAGAIN)
+		for _, shared := range []bool{false, true} {
+			_, err := r.Accept(r.listener, shared)
+			r.ErrorIs(err, syscall.EAGAIN)
+		}
+		r.False(r.Readable(r.listener))
 		near, _ := r.pair()
 		r.CheckFlags(near.fd)
 	},

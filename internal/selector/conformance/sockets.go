@@ -66,7 +66,7 @@ func (r *rig) retry(what string, notYet error, call func() error) {
 }
 
 func (r *rig) acceptNow(listener int) (fd int) {
-	r.retry("accepted", syscall.EAGAIN, func() (err error) { fd, err = r.Accept(listener); return err })
+	r.retry("accepted", syscall.EAGAIN, func() (err error) { fd, err = r.Accept(listener, false); return err })
 	return r.own(fd)
 }
 

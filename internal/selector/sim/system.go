@@ -114,7 +114,9 @@ func (k *Kernel) Connected(fd int) error {
 }
 
 // Accept implements [selector.System].
-func (k *Kernel) Accept(listener int) (int, error) { return call(k, "Accept", listener, k.accept) }
+func (k *Kernel) Accept(listener int, _ bool) (int, error) {
+	return call(k, "Accept", listener, k.accept)
+}
 
 func (k *Kernel) accept(l *socket) (int, syscall.Errno) {
 	switch {

@@ -133,7 +133,8 @@ func TestClosesWaitBehindEarlierTasks(t *testing.T) {
 		h, ln := end.Handle(), r.Serve(reactor.BaseHandler{}, reactor.ListenConfig{})
 		r.Baseline()
 		release := looptest.Block(t, r)
-		for range 200 {
+		conntest.Dial(t, ln.Addr()) // The listener gets an event ahead of the tasks.
+		for range 50_000 {
 			require.NoError(t, r.Execute(looptest.Nothing))
 		}
 		require.NoError(t, r.Execute(func() {

@@ -38,6 +38,7 @@ type Acceptor struct {
 	ready    bool          // The backlog has not been found empty since the last poll.
 	delay    time.Duration // Of the next rest.
 	resting  bool
+	closeDue bool
 	quietTil time.Duration
 }
 
@@ -165,7 +166,15 @@ func (a *Acceptor) rest() {
 }
 
 // Shutdown implements [registry.Endpoint].
-func (a *Acceptor) Shutdown() { a.gate.Close(nil) }
+func (a *Acceptor) Shutdown() {
+	a.gate.Close(nil)
+	a.closeSoon()
+}
+
+func (a *Acceptor) closeSoon() {
+	a.closeDue = true
+	a.Touch()
+}
 
 // Abort implements [registry.Endpoint].
 func (a *Acceptor) Abort(cause error) {

@@ -46,13 +46,16 @@ func (g *Gate) SetPaused(paused bool) {
 	g.offerRoom()
 }
 
-// Close has every acceptor close its socket.
+// Close stops accepting at once. Each acceptor closes its socket once its loop has run
+// the caller's earlier tasks (T2).
 func (g *Gate) Close(fault error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.closing {
 		g.closing, g.fault = true, fault
-		g.nudgeAll()
+		for _, a := range g.acceptors {
+			a.core.Post(a.closeSoon)
+		}
 	}
 }
 
@@ -129,7 +132,7 @@ func (g *Gate) status(a *Acceptor) (room, closing bool) {
 	defer g.mu.Unlock()
 	a.turnedAway, a.nudged = !g.hasRoom(), false
 	g.wanted = g.wanted || a.turnedAway
-	return !a.turnedAway, g.closing && (!g.OneByOne || g.onWay == 0)
+	return !a.turnedAway, a.closeDue && (!g.OneByOne || g.onWay == 0)
 }
 
 // reserve counts in a connection that is about to be accepted, if there is room.

@@ -39,24 +39,28 @@ func (a *sharedAddresses) kind() selector.Kind {
 // LocalAddr returns a [*net.TCPAddr] or a [*net.UnixAddr], which is shared and
 // must not be changed. Any goroutine may call it, even after OnClose.
 func (c *Conn) LocalAddr() net.Addr {
-	if shared := c.origin.local; shared != nil {
+	if shared := c.origin.local; shared != nil && !c.proxied {
 		return shared
 	}
-	if c.local.Load() == nil {
-		c.local.CompareAndSwap(nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(c.origin.addrs.local.IP.Addr(), c.addrs.localPort)))
+	local := &c.ensureNotes().local
+	if local.Load() == nil {
+		local.CompareAndSwap(nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(c.origin.addrs.local.IP.Addr(), c.addrs.localPort)))
 	}
-	return c.local.Load()
+	return local.Load()
 }
 
 // RemoteAddr is LocalAddr for the peer.
 func (c *Conn) RemoteAddr() net.Addr {
+	ip := netip.AddrFrom16(c.addrs.peerIP).Unmap()
 	switch {
+	case c.proxied:
 	case c.origin.peer != nil:
 		return c.origin.peer
 	case c.addrs.peerPort == 0: // The peer had reset before the socket could be asked.
 		return new(net.TCPAddr)
+	default:
+		ip = ip.WithZone(c.origin.addrs.peerZone)
 	}
-	ip := netip.AddrFrom16(c.addrs.peerIP).Unmap().WithZone(c.origin.addrs.peerZone)
 	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, c.addrs.peerPort))
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +23,12 @@ type Conn struct {
 	mark    int
 	origin  *origin
 	addrs   ownAddresses
-	local   atomic.Pointer[net.TCPAddr] // Of a dialled connection, once it is asked for.
+
+	proxied     bool  // SetAddrs has replaced the socket's addresses.
+	openedLinks uint8 // How many layers have passed OnOpen on.
+	inHandler   bool  // The layers have called handler, which has yet to return.
+
+	notes atomic.Pointer[notes]
 }
 
 // own returns the stream, after checking in -race builds that the caller may have it.
@@ -39,8 +43,8 @@ func (c *Conn) own(method string) *stream.Conn {
 func (c *Conn) Loop() *Loop { return c.origin.loop }
 
 // SetHandler gives the connection a handler of its own, from the next callback
-// on. That handler gets no OnOpen. Any Need is forgotten, and unused input is
-// offered again.
+// on. That handler gets no OnOpen, unless a [Preface] sets it. Any Need is forgotten,
+// and unused input is offered again. Each [Layer] stays around the new handler.
 func (c *Conn) SetHandler(h Handler) {
 	s := c.own("SetHandler")
 	if isNil(h) {
@@ -101,6 +105,19 @@ func (c *Conn) SetTimeouts(t Timeouts) {
 	s.SetTimeouts(stream.Timeouts(t))
 }
 
+// OnIdle has the ReadIdle and Idle timeouts ask fn before they end the connection, which is
+// the place to send a heartbeat. If fn keeps it, both start again. times counts its calls
+// since input last arrived, from 1. fn is one of the connection's callbacks, and nil removes it.
+func (c *Conn) OnIdle(fn func(c *Conn, times int) (keep bool)) {
+	c.own("OnIdle")
+	c.ensureNotes().onIdle = fn
+}
+
+// Control calls fn with the connection's descriptor, to get or set socket options, and returns
+// its error. fn must not block, read, write, or keep or close the descriptor. Once the
+// connection has ended, Control returns [net.ErrClosed].
+func (c *Conn) Control(fn func(fd uintptr) error) error { return c.own("Control").Control(fn) }
+
 // AfterFunc is [Loop.AfterFunc] for a timer that ends with the connection: fn is
 // one of its callbacks, and never runs after OnClose.
 func (c *Conn) AfterFunc(d time.Duration, fn func()) *timer.Timer {
@@ -119,6 +136,8 @@ func (c *Conn) Context() context.Context { return c.own("Context").Context() }
 // is unused, by the OnData that calls this too, goes to the handshake. On success
 // the loop calls then, if it is not nil, ahead of any OnData. A failure, or a
 // second StartTLS, goes to OnClose.
+//
+// In a [Preface], cfg takes the place of [ConnConfig.TLS], and then follows OnOpen.
 func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
 	c.own("StartTLS").StartTLS(cfg, then)
 	c.mark = 0

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"syscall"
 	"time"
 
@@ -26,6 +27,12 @@ var (
 	ErrAborted = stream.ErrAborted
 	// ErrHandshake is for a TLS handshake that failed, and comes with the cause.
 	ErrHandshake = stream.ErrHandshake
+	// ErrPreface is for a connection that ended during a [Preface], and comes with the cause.
+	ErrPreface = stream.ErrPreface
+	// ErrDetached is for a connection that [Conn.Detach] has handed over, and that lives on.
+	ErrDetached = stream.ErrDetached
+	// ErrBufferBudget is for a connection that held too much of its Group's budget.
+	ErrBufferBudget = stream.ErrBufferBudget
 )
 
 // ConnConfig describes the connections of a listener or a dial. The zero value
@@ -55,7 +62,8 @@ type ConnConfig struct {
 	// TLS turns TLS on, and must not be changed afterwards. For a dial, an empty
 	// ServerName stands for the host dialled. Its hooks run off the loop.
 	TLS *tls.Config
-	// HandshakeTimeout bounds a TLS handshake, that of StartTLS too. The default is 10 s.
+	// HandshakeTimeout bounds a TLS handshake, that of StartTLS too, and separately the
+	// Prefaces. The default is 10 s.
 	HandshakeTimeout time.Duration
 	// HandshakeStall is how long a client may leave its handshake unanswered while others
 	// wait for its place. The default is 10 s; lower it if hostile clients are likelier
@@ -68,6 +76,11 @@ type ConnConfig struct {
 	// keep-alive have been turned on. Listen calls it before binding, and
 	// connections inherit what it sets. Dial calls it on the loop before connecting.
 	Control func(network, address string, c syscall.RawConn) error
+
+	// Prefaces see a connection's first bytes, one after another, before TLS.
+	Prefaces []Preface
+	// Layers wrap its handler. The first is the outermost, and there may be 255.
+	Layers []Layer
 }
 
 // ReadPolicy says whether a connection reads while it is unwritable. With the
@@ -98,9 +111,35 @@ func (t Timeouts) check() error {
 	)
 }
 
-// settings checks the configuration and fills in its defaults.
-func (c *ConnConfig) settings(h Handler, dialled bool) (*stream.Settings, error) {
-	s := &stream.Settings{
+// settings is a checked ConnConfig with its defaults filled in. Equal ones can share an origin.
+type settings struct {
+	stream.Settings
+	hooks *hooks
+}
+
+// hooks is the user's code that comes before the handler.
+type hooks struct {
+	prefaces   []Preface
+	layers     Handler // The outermost, or nil.
+	layerCount int
+}
+
+var noHooks hooks
+
+func (c *ConnConfig) hooks() (*hooks, error) {
+	if len(c.Prefaces) == 0 && len(c.Layers) == 0 {
+		return &noHooks, nil
+	}
+	if i := slices.IndexFunc(c.Prefaces, func(p Preface) bool { return p == nil }); i >= 0 {
+		return nil, fmt.Errorf("Prefaces[%d] is nil", i)
+	}
+	layers, err := stackLayers(c.Layers)
+	return &hooks{slices.Clone(c.Prefaces), layers, len(c.Layers)}, err
+}
+
+func (c *ConnConfig) settings(h Handler, dialled bool) (*settings, error) {
+	s := &settings{Settings: stream.Settings{
+		Prefaces:            len(c.Prefaces),
 		MaxInput:            cmp.Or(c.MaxInput, 16<<20),
 		MaxOutput:           cmp.Or(c.MaxOutput, 64<<20),
 		MaxOffloads:         cmp.Or(c.MaxOffloads, 64),
@@ -112,7 +151,7 @@ func (c *ConnConfig) settings(h Handler, dialled bool) (*stream.Settings, error)
 		HandshakeTimeout:    cmp.Or(c.HandshakeTimeout, 10*time.Second),
 		HandshakeStall:      cmp.Or(c.HandshakeStall, 10*time.Second),
 		MayLinger:           c.Control != nil,
-	}
+	}}
 	s.HighWater = cmp.Or(c.HighWater, min(64<<10, s.MaxOutput-s.MaxOutput/2))
 	s.LowWater = cmp.Or(c.LowWater, s.HighWater-s.HighWater/2)
 
@@ -133,6 +172,8 @@ func (c *ConnConfig) settings(h Handler, dialled bool) (*stream.Settings, error)
 		err = fmt.Errorf("WhenUnwritable is %d, want PauseReading or KeepReading", c.WhenUnwritable)
 	case t != nil && !dialled && len(t.Certificates) == 0 && t.GetCertificate == nil && t.GetConfigForClient == nil:
 		err = errors.New("TLS has no Certificates, GetCertificate or GetConfigForClient")
+	default:
+		s.hooks, err = c.hooks()
 	}
 	return s, badSetting(err)
 }

@@ -55,7 +55,7 @@ type dialling struct {
 	loop          *Loop
 	network, addr string
 	handler       Handler
-	settings      *stream.Settings
+	settings      *settings
 	promise       *tasks.Promise[Handle]
 
 	// The rest belongs to the loop.
@@ -193,9 +193,23 @@ func (e dialEvents) Ready() bool {
 }
 
 func (e dialEvents) Opened() {
-	e.c.stream.SetEvents(e.events)
-	defer e.d.promise.Succeed(e.c.Handle())
+	defer e.settle()
 	e.events.Opened()
+}
+
+// settle completes the dial, unless a Layer has kept the connection from the handler.
+func (e dialEvents) settle() {
+	if e.c.reachedHandler() {
+		e.c.stream.SetEvents(e.events)
+		e.d.promise.Succeed(e.c.Handle())
+	} else {
+		_ = e.c.stream.Finish(errTurnedAway, stream.JobsOnly)
+	}
+}
+
+func (e dialEvents) Ended(err error) {
+	defer e.d.fail(cmp.Or(err, errTurnedAway))
+	e.events.Ended(err)
 }
 
 func (e dialEvents) Failed(err error) {

@@ -3,6 +3,7 @@ package reactor
 import (
 	"errors"
 	"fmt"
+	"net"
 
 	"github.com/ringloop/ringloop/tasks"
 )
@@ -70,7 +71,7 @@ func (e acceptedEvents) Failed(err error) {
 	l, ln := e.c.origin.loop, e.c.origin.listener
 	defer ln.gate.Left()
 	e.events.Failed(err)
-	if errors.Is(err, tasks.ErrShutdown) {
+	if errors.Is(err, tasks.ErrShutdown) || errors.Is(err, ErrDetached) || e.c.stream.Reported() || err == net.ErrClosed { //nolint:errorlint // Bare, it stands for a Preface's Close.
 		return
 	}
 	err = fmt.Errorf("connection from %v: %w", e.c.RemoteAddr(), err)

@@ -10,20 +10,33 @@ func (e events) Addresses() tlsio.Addresses { return e.c }
 
 func (events) Ready() bool       { return true }
 func (e events) Failed(error)    { e.c.origin.leave() }
-func (e events) Opened()         { e.c.handler.OnOpen(e.c) }
-func (e events) EOF(rest []byte) { e.c.handler.OnEOF(e.c, rest) }
-func (e events) Drained()        { e.c.handler.OnDrain(e.c) }
-func (e events) ShuttingDown()   { e.c.handler.OnShutdown(e.c) }
+func (e events) Opened()         { e.c.outermost().OnOpen(e.c) }
+func (e events) EOF(rest []byte) { e.c.outermost().OnEOF(e.c, rest) }
+func (e events) Drained()        { e.c.outermost().OnDrain(e.c) }
+func (e events) ShuttingDown()   { e.c.outermost().OnShutdown(e.c) }
 
 func (e events) Data(in []byte) int {
-	used := e.c.handler.OnData(e.c, in)
+	used := e.c.outermost().OnData(e.c, in)
 	if used > 0 {
 		e.c.mark = 0
 	}
 	return used
 }
 
+func (e events) Preface(step int, in []byte) (used int, done bool) {
+	used, done = e.c.origin.hooks.prefaces[step](e.c, in)
+	if used > 0 || done {
+		e.c.mark = 0
+	}
+	return used, done
+}
+
+func (e events) Idle(times int) (keep bool) {
+	n := e.c.notes.Load()
+	return n != nil && n.onIdle != nil && n.onIdle(e.c, times)
+}
+
 func (e events) Ended(err error) {
 	e.c.origin.leave()
-	e.c.handler.OnClose(e.c, err)
+	e.c.outermost().OnClose(e.c, err)
 }

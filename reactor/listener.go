@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/ringloop/ringloop/internal/endpoint/accept"
-	"github.com/ringloop/ringloop/internal/endpoint/stream"
 	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/tasks"
@@ -22,7 +21,7 @@ import (
 type Listener struct {
 	gate          accept.Gate
 	handler       Handler
-	settings      *stream.Settings
+	settings      *settings
 	boss, workers *Group
 	acceptors     []*Loop // One for each socket.
 	dispatched    atomic.Uint64

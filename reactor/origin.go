@@ -11,6 +11,7 @@ import (
 // from equal dials, on one loop. Sharing it keeps a Conn small.
 type origin struct {
 	site     stream.Site
+	hooks    *hooks
 	loop     *Loop
 	listener *Listener // Nil unless they were accepted.
 	addrs    sharedAddresses
@@ -22,18 +23,18 @@ type origin struct {
 
 // originKey is what must be equal for two connections to share an origin.
 type originKey struct {
-	settings stream.Settings
+	settings settings
 	listener *Listener
 	addrs    sharedAddresses
 }
 
 // newConn returns a connection that start must follow. ln is nil unless it was accepted.
-func (l *Loop) newConn(h Handler, settings *stream.Settings, ln *Listener, local, peer selector.Address) *Conn {
+func (l *Loop) newConn(h Handler, settings *settings, ln *Listener, local, peer selector.Address) *Conn {
 	shared, own := splitAddresses(local, peer, settings.Dialled)
 	key := originKey{*settings, ln, shared}
 	o := l.origins[key]
 	if o == nil {
-		o = &origin{site: stream.Site{Shared: l.streams, Settings: *settings}, loop: l, listener: ln, addrs: shared}
+		o = &origin{site: stream.Site{Shared: l.streams, Settings: settings.Settings}, hooks: settings.hooks, loop: l, listener: ln, addrs: shared}
 		if own.localPort == 0 {
 			o.local = netAddr(local)
 		}
@@ -56,6 +57,6 @@ func (c *Conn) start(fd int, e stream.Events) {
 func (o *origin) leave() {
 	o.conns--
 	if o.conns == 0 {
-		delete(o.loop.origins, originKey{o.site.Settings, o.listener, o.addrs})
+		delete(o.loop.origins, originKey{settings{o.site.Settings, o.hooks}, o.listener, o.addrs})
 	}
 }

@@ -90,6 +90,10 @@ func (c *Conn) Sent() *tasks.Future[struct{}] { return c.own("Sent").Sent(c.orig
 // CloseWrite. Call it only on c's loop.
 func (c *Conn) Writable() bool { return c.own("Writable").Writable() }
 
+// Written returns how many bytes of output the connection has taken in all, files included,
+// whether or not they have been sent. Call it only on c's loop.
+func (c *Conn) Written() int64 { return c.own("Written").Written() }
+
 // Queued returns how many bytes of output have yet to reach the kernel.
 // Call it only on c's loop.
 func (c *Conn) Queued() int { return c.own("Queued").Queued() }

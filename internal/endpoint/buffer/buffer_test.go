@@ -33,7 +33,7 @@ func TestQueueMatchesASlice(t *testing.T) {
 			},
 			"borrow": func(t *rapid.T) {
 				p := piece(t)
-				q.Borrow(&pool, p)
+				q.Borrow(&pool, p, nil)
 				model = append(model, p...)
 			},
 			"take": func(t *rapid.T) {

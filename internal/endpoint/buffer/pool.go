@@ -26,6 +26,7 @@ type chunk struct {
 	bytes []byte
 	store []byte
 	next  *chunk
+	loan  *Loan // Of borrowed bytes. It may be nil.
 	class int
 }
 
@@ -66,6 +67,7 @@ func (p *Pool) get(n int) *chunk {
 
 func (p *Pool) put(c *chunk) {
 	p.lent--
+	c.endLoan()
 	race.Poison(c.store)
 	c.bytes, c.next = c.store[:0], nil
 	size := max(len(c.store), smallest)

@@ -31,9 +31,12 @@ func (q *Queue) Append(pool *Pool, p []byte) {
 	}
 }
 
-// Borrow puts p itself at the back. It must not be empty.
-func (q *Queue) Borrow(pool *Pool, p []byte) {
-	q.push(pool.get(0)).bytes = p[:len(p):len(p)]
+// Borrow puts p itself at the back. It must not be empty. Unless loan is nil, the queue
+// holds it for as long as it has any of p.
+func (q *Queue) Borrow(pool *Pool, p []byte, loan *Loan) {
+	c := q.push(pool.get(0))
+	c.bytes = p[:len(p):len(p)]
+	c.beginLoan(loan)
 	q.size += len(p)
 }
 
@@ -84,6 +87,10 @@ func (q *Queue) Release(pool *Pool, reuse bool) {
 	}
 	for c := q.head; c != nil; c = c.next {
 		pool.lent--
+		if c.loan != nil {
+			c.loan.abandoned = true
+		}
+		c.endLoan()
 	}
 	*q = Queue{}
 }

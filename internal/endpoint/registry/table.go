@@ -184,6 +184,18 @@ func (t *Table) remove(e *Entry) (fd int) {
 	return fd
 }
 
+// Visit calls visit with the open endpoints in up to limit slots, starting at slot from.
+// It returns the slot to go on with, or false at the table's end. An endpoint keeps its slot,
+// so a walk may be spread over several turns.
+func (t *Table) Visit(from, limit int, visit func(Endpoint)) (next int, more bool) {
+	for next = from; next < len(t.entries) && next-from < limit; next++ {
+		if e := t.entries[next]; e != nil && !e.closed {
+			visit(e.owner)
+		}
+	}
+	return next, next < len(t.entries)
+}
+
 // each visits the entries, allowing for visit to add and release some.
 func (t *Table) each(visit func(*Entry)) {
 	for slot := 0; slot < len(t.entries); slot++ {

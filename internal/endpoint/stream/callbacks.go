@@ -20,7 +20,11 @@ func (c *Conn) recoverCallback() {
 func (c *Conn) ReportAndAbort(err error) {
 	c.site.core.Report(err)
 	c.Abort(err)
+	c.ensureExtras().reported = true
 }
+
+// Reported reports whether a fault of the connection has gone to the loop's OnError.
+func (c *Conn) Reported() bool { return c.extras != nil && c.extras.reported }
 
 // Guard calls fn, which is the user's, as a callback of the connection.
 func (c *Conn) Guard(fn func()) {
@@ -30,7 +34,8 @@ func (c *Conn) Guard(fn func()) {
 
 // AfterFunc makes a timer that ends with the connection.
 func (c *Conn) AfterFunc(d time.Duration, fn func()) *timer.Timer {
-	scope := &c.ensureExtras().timers
+	c.ensureExtras().hasTimers = true
+	scope := &c.extras.timers
 	if c.phase == phaseReleased {
 		scope.Close()
 	}

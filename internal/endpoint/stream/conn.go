@@ -10,6 +10,7 @@ package stream
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 
 	"github.com/ringloop/ringloop/internal/endpoint/buffer"
@@ -24,6 +25,8 @@ type Events interface {
 	// Addresses returns what the hooks of a tls.Config may ask, from any goroutine.
 	Addresses() tlsio.Addresses
 
+	// Preface shows raw input to one of the Settings' prefaces.
+	Preface(step int, in []byte) (used int, done bool)
 	// Ready comes when the connection is fit for use, and may turn it down.
 	Ready() bool
 	// Failed comes in place of all the rest, if Ready never said yes.
@@ -33,6 +36,8 @@ type Events interface {
 	Data(in []byte) (used int)
 	EOF(rest []byte)
 	Drained()
+	// Idle may keep a connection whose idle timeout has passed, for so many times in a row.
+	Idle(times int) (keep bool)
 	ShuttingDown()
 	Ended(err error)
 }
@@ -72,6 +77,8 @@ type extras struct {
 	cancel  context.CancelCauseFunc
 
 	resetsOnClose bool // The user has set SO_LINGER to zero.
+	hasTimers     bool // Even one that is stopped refers to timers.
+	reported      bool // err has gone to the loop's OnError.
 }
 
 func (c *Conn) ensureExtras() *extras {
@@ -94,16 +101,25 @@ func (c *Conn) Start(site *Site, fd int, kind selector.Kind, events Events) {
 		return
 	}
 	site.connections++
-	if site.MayLinger && site.system.StopLingering(fd) {
-		c.ensureExtras().resetsOnClose = true
+	if site.MayLinger {
+		c.stopLingering()
 	}
 	defer c.recoverCallback()
-	if site.TLS != nil {
-		c.beginTLS(site.TLS, nil)
+	if site.Prefaces > 0 {
+		c.beginPreface()
+	} else {
+		c.secureOrOpen(site.TLS, nil)
+	}
+	c.entry.NotifyShutdown()
+}
+
+// secureOrOpen is the step that follows the prefaces.
+func (c *Conn) secureOrOpen(cfg *tls.Config, then func()) {
+	if cfg != nil {
+		c.beginTLS(cfg, then)
 	} else {
 		c.open()
 	}
-	c.entry.NotifyShutdown()
 }
 
 // SetEvents replaces the Events, from the next one on.
@@ -115,7 +131,9 @@ func (c *Conn) open() {
 		return
 	}
 	c.advancePhase(phaseOpen)
-	c.SetTimeouts(c.site.Timeouts)
+	if c.watchdog == nil { // Otherwise a preface has set some.
+		c.SetTimeouts(c.site.Timeouts)
+	}
 	c.events.Opened()
 }
 

@@ -34,9 +34,10 @@ func (e *endpoint) Flush() {
 
 func (e *endpoint) Shutdown() {
 	switch c := (*Conn)(e); {
-	case c.phase == phaseStarting:
+	case c.closingOrLater():
+	case !c.opened:
 		c.Abort(executor.ErrShutdown)
-	case !c.closingOrLater():
+	default:
 		c.Guard(c.events.ShuttingDown)
 	}
 }

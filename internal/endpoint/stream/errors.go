@@ -11,10 +11,13 @@ import (
 
 // Package reactor exports and documents these.
 var (
-	ErrInputFull  = errors.New("ringloop: too much unused input")
-	ErrOutputFull = errors.New("ringloop: too much queued output")
-	ErrAborted    = errors.New("ringloop: connection aborted")
-	ErrHandshake  = errors.New("ringloop: TLS handshake failed")
+	ErrInputFull    = errors.New("ringloop: too much unused input")
+	ErrOutputFull   = errors.New("ringloop: too much queued output")
+	ErrAborted      = errors.New("ringloop: connection aborted")
+	ErrHandshake    = errors.New("ringloop: TLS handshake failed")
+	ErrPreface      = errors.New("ringloop: preface failed")
+	ErrDetached     = errors.New("ringloop: connection detached")
+	ErrBufferBudget = errors.New("ringloop: the group's buffer budget is used up")
 )
 
 var (

@@ -163,7 +163,8 @@ func (h *handshake) finish(err error) {
 	c.needFlush()
 	if c.phase == phaseStarting {
 		c.open()
-	} else if h.then != nil && !c.closingOrLater() {
+	}
+	if h.then != nil && c.opened && !c.closingOrLater() {
 		h.then()
 	}
 	h.stage.decrypt()

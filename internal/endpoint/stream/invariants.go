@@ -17,10 +17,10 @@ func (c *Conn) checkInvariants() {
 		return // The rest is left as it was, and completions no longer arrive.
 	}
 
-	c.require(c.opened == (c.phase != phaseStarting), "only a starting connection is unknown to its handler")
-	c.require(c.opened || c.handshaking(), "only a handshake delays OnOpen")
+	c.require(c.phase > phaseOpen || c.opened == (c.phase == phaseOpen), "OnOpen makes a connection open")
+	c.require(c.phase != phaseStarting || c.handshaking(), "only a handshake delays OnOpen")
 
-	c.require(!c.handshaking() || !c.stage().transparent(), "a handshake belongs to a stage")
+	c.require(!c.handshaking() || !c.stage().transparent() || c.InPreface(), "a handshake belongs to a stage")
 	c.require(!c.pausedBy(pausedByOutput) || c.drain == unwritable && c.output != outputFailed, "output pauses input only while it can drain")
 	c.require(c.pausedBy(pausedByJobs) == (c.unansweredJobs() >= c.site.MaxOffloads), "jobs pause input at MaxOffloads")
 

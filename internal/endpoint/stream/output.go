@@ -51,7 +51,7 @@ func (c *Conn) WriteShared(p []byte) error {
 	if err := c.enforceMaxOutput(len(p)); err != nil {
 		return err
 	}
-	c.out.Borrow(&c.site.pool, p)
+	c.out.Borrow(&c.site.pool, p, nil)
 	c.noteQueued(int64(len(p)))
 	return nil
 }
@@ -148,6 +148,9 @@ func (c *Conn) Queued() int {
 	return c.queued()
 }
 
+// Written returns how much output the connection has taken in all.
+func (c *Conn) Written() int64 { return c.written }
+
 // Writable reports whether more output is welcome (C8).
 func (c *Conn) Writable() bool { return c.drain != unwritable && !c.refusesWrites() }
 
@@ -158,7 +161,7 @@ func (c *Conn) deliverDrain() {
 	c.drain = noDrainDue
 	c.pauses &^= pausedByOutput
 	c.updateMailbox()
-	if !c.refusesWrites() {
+	if c.opened && !c.refusesWrites() {
 		c.events.Drained()
 	}
 }

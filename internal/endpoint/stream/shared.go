@@ -2,6 +2,7 @@ package stream
 
 import (
 	"crypto/tls"
+	"sync/atomic"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/endpoint/buffer"
@@ -23,6 +24,10 @@ type Site struct {
 type Shared struct {
 	// CheckInvariants is on in -race builds. A simulated loop turns it on too.
 	CheckInvariants bool
+
+	// HeldOutside counts the bytes that wait for the loop outside its pool, such as a topic's
+	// messages. Any goroutine may add to it.
+	HeldOutside atomic.Int64
 
 	table  *registry.Table
 	system selector.System
@@ -86,6 +91,7 @@ type Settings struct {
 	CloseTimeout time.Duration
 	MayLinger    bool // Somebody else has had the chance to set SO_LINGER.
 
+	Prefaces         int // How many steps Events.Preface has.
 	TLS              *tls.Config
 	Dialled          bool // The client's side of TLS.
 	HandshakeTimeout time.Duration

@@ -1,7 +1,7 @@
 package stream
 
 // stage sits between the socket and the handler's bytes. The rest of the package does not
-// know which one a connection has: inClear, or a tlsStage.
+// know which one a connection has: inClear, a prefaceStage or a tlsStage.
 type stage interface {
 	// transparent reports whether the bytes on the socket are the handler's own.
 	transparent() bool

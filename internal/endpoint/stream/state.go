@@ -42,7 +42,8 @@ type state struct {
 type phase uint8
 
 const (
-	// The handler has not heard of it. It stays here while a first TLS handshake runs.
+	// The handler has not heard of it. It stays here while prefaces and a first TLS handshake
+	// run. A preface can end it in any way that a handler can, and then it is never opened.
 	phaseStarting phase = iota
 	// The handler gets input.
 	phaseOpen
@@ -93,7 +94,7 @@ const (
 	pausedByUser      pauses = 1 << iota // PauseRead (C11).
 	pausedByOutput                       // The connection is unwritable (C9).
 	pausedByJobs                         // MaxOffloads calls are unanswered (C23).
-	pausedByHandshake                    // The input belongs to a TLS handshake (C25, C26).
+	pausedByHandshake                    // The input belongs to a TLS handshake or a preface (C25, C26, C31).
 )
 
 // offering tells whether OnData is under way.
@@ -132,6 +133,9 @@ func (s *state) drainDue() bool         { return s.drain != noDrainDue }
 func (s *state) closingOrLater() bool   { return s.phase >= phaseClosing }
 func (s *state) closed() bool           { return s.phase >= phaseClosed }
 
+// Released reports whether OnClose is under way or over.
+func (c *Conn) Released() bool { return c.phase == phaseReleased }
+
 // awaitsDrain reports whether only a handler that may write more in OnDrain keeps it from closing.
 func (s *state) awaitsDrain() bool {
 	return s.phase == phaseDraining && s.drainDue() && !s.refusesWrites()
@@ -139,13 +143,7 @@ func (s *state) awaitsDrain() bool {
 
 // leadsTo reports whether the diagram has a way from p to a later phase.
 func (p phase) leadsTo(next phase) bool {
-	switch {
-	case next == phaseReleased:
-		return p == phaseClosed
-	case p == phaseStarting:
-		return next == phaseOpen || next == phaseClosed
-	}
-	return true
+	return next != phaseReleased || p == phaseClosed
 }
 
 // advancePhase does nothing if the connection has come that far already.

@@ -44,10 +44,6 @@ func TestPhaseFollowsTheDiagram(t *testing.T) {
 	require.NoError(t, c.Close())
 	require.Equal(t, outputEnding, c.output)
 	require.ErrorIs(t, c.Write(nil), net.ErrClosed)
-
-	c = openConn()
-	c.state = state{}
-	require.Panics(t, func() { c.advancePhase(phaseClosing) })
 }
 
 // Each is at the top of a size class of Go's allocator. See BenchmarkIdleConnection.

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"time"
 
@@ -44,6 +45,8 @@ type watchdog struct {
 	unacknowledged        int32 // Bytes in the kernel's send queue at that time, or notSampled.
 	index                 int32 // In the queue's heap.
 
+	timesIdle uint16 // Calls of Events.Idle since the last input.
+
 	dirty, hadInput, hadOutput bool // In this turn.
 	awaitsPeer                 bool // Output is queued, or the connection is closing.
 	delivering                 bool // The kernel may have output that the peer has yet to take.
@@ -53,7 +56,7 @@ var noTimeouts Timeouts
 
 // SetTimeouts replaces the timeouts, which count from now.
 func (c *Conn) SetTimeouts(t Timeouts) {
-	if c.phase == phaseReleased || t == noTimeouts && c.watchdog == nil {
+	if c.phase == phaseReleased || t == noTimeouts && c.watchdog == nil && c.opened {
 		return
 	}
 	w := c.ensureWatchdog()
@@ -110,7 +113,7 @@ func (w *watchdog) markDirty() {
 func (w *watchdog) stamp(now time.Duration) {
 	c := w.c
 	if w.hadInput {
-		w.lastInput = now
+		w.lastInput, w.timesIdle = now, 0
 	}
 	if w.hadOutput {
 		w.lastOutput, w.stalledSince, w.delivering = now, now, true
@@ -148,6 +151,9 @@ func (w *watchdog) check(now time.Duration) {
 	switch {
 	case acknowledged:
 		c.closeSocket(c.endError())
+	case now >= min(w.readDeadline(), w.idleDeadline()) && w.keptByHandler():
+		w.lastInput = now
+		w.markDirty()
 	case now >= w.readDeadline():
 		w.closeQuiet(now, "nothing received", w.timeouts.ReadIdle)
 	case now >= w.idleDeadline():
@@ -159,6 +165,18 @@ func (w *watchdog) check(now time.Duration) {
 	default:
 		w.schedule()
 	}
+}
+
+// keptByHandler asks whether an idle timeout should start again. A handler that closes has
+// chosen its own ending.
+func (w *watchdog) keptByHandler() (keep bool) {
+	c := w.c
+	if !c.opened {
+		return false
+	}
+	w.timesIdle = min(w.timesIdle, math.MaxUint16-1) + 1
+	c.Guard(func() { keep = c.events.Idle(int(w.timesIdle)) })
+	return keep || c.discardsInput()
 }
 
 func (w *watchdog) onlyKernelSends() bool { return w.c.closingOrLater() && w.c.output == outputEnded }

@@ -40,6 +40,9 @@ func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
 		c.Abort(c.endError())
 	case cfg == nil || !c.stage().transparent() || c.refusesWrites():
 		c.ReportAndAbort(errors.New("ringloop: StartTLS needs a tls.Config, and a connection that is open and in clear"))
+	case c.InPreface():
+		s := c.stage().(*prefaceStage)
+		s.tls, s.then = cfg, then
 	default:
 		c.beginTLS(cfg, then)
 	}

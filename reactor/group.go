@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ringloop/ringloop/internal/endpoint/accept"
 	"github.com/ringloop/ringloop/internal/executor"
 )
 
@@ -18,6 +19,9 @@ type Group struct {
 	executors
 	config Config
 	loops  []*Loop
+	topics groupTopics
+
+	admission accept.Budget
 
 	listeners atomic.Uint64 // How many it has accepted for, to spread them over its loops.
 	rebuildMu sync.Mutex    // Gives every loop the same order of Rebuild calls.

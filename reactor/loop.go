@@ -26,6 +26,7 @@ type Loop struct {
 	ioRatio atomic.Int64
 	choice  atomic.Pointer[choice]
 	meters  meters
+	topics  loopTopics
 
 	// The rest belongs to the loop's goroutine.
 	table     *registry.Table

@@ -15,7 +15,8 @@ const maxInTransit = 1024
 // Gate decides whether a listener's acceptors may let a connection in, and
 // counts those that they have. Any goroutine may use it.
 type Gate struct {
-	Limit   int         // Of open connections, or zero for none.
+	Limit   int // Of open connections, or zero for none.
+	Budget  *Budget
 	Served  func() bool // Reports whether a loop is left to serve a new connection.
 	Closed  func(error) // Called once every socket is closed, with the first fault.
 	Drained func()      // Called after that, once every connection has ended.

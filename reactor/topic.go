@@ -1,0 +1,6 @@
+package reactor
+
+type (
+	groupTopics struct{}
+	loopTopics  struct{}
+)

@@ -10,6 +10,8 @@
 //
 // Decoding neither copies nor allocates, and takes linear time however the stream
 // is cut. For a protocol that is frames only in part, use a [Decoder] in OnData.
+//
+// [Proxy] reads the PROXY protocol's header, by which a load balancer names the client.
 package codec
 
 import (

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/deadline"
@@ -19,7 +18,8 @@ import (
 
 // Dial connects to addr and serves the connection on l with h. The network is
 // "tcp", "tcp4", "tcp6" or "unix", and addr is as in [net.Dial]. A host name is
-// looked up off the loop, and its addresses are tried in turn.
+// looked up off the loop, and its addresses are tried in turn. If there are both IPv6
+// and IPv4 ones, the two families race, and that of the first has 300 ms head start.
 //
 // Any goroutine may call Dial, and it never blocks. The Future succeeds just after
 // OnOpen, and from then on ctx no longer matters. If it fails or is cancelled, h is
@@ -138,7 +138,7 @@ func (d *dialling) resolved(addrs []selector.Address) {
 }
 
 // stop gives up at whatever stage the dial has reached. The Future fails only once
-// the socket, if there is one, is closed.
+// its sockets are closed.
 func (d *dialling) stop(cause error) {
 	switch {
 	case d.opened:
@@ -149,21 +149,9 @@ func (d *dialling) stop(cause error) {
 	}
 }
 
-func (d *dialling) connected(fd int, peer selector.Address, err error) {
+func (d *dialling) connected(fd int, local, peer selector.Address, err error) {
 	if err != nil {
 		d.fail(err)
-		return
-	}
-	local, _ := d.loop.system.LocalAddress(fd)     // It cannot fail on a socket that is open.
-	if zone := peer.IP.Addr().Zone(); zone != "" { // It may have been dialled by number.
-		if named, err := d.loop.system.PeerAddress(fd); err == nil {
-			peer = named
-		}
-	}
-	if local == peer && peer.IP.IsValid() {
-		// With nobody on a local port, the kernel may pick that very port for this end.
-		_ = d.loop.system.Close(fd)
-		d.fail(os.NewSyscallError("connect", syscall.ECONNREFUSED))
 		return
 	}
 	d.conn = d.loop.newConn(d.handler, d.settings, nil, local, peer)

@@ -40,14 +40,31 @@ func (f forbidden) OnClose(*reactor.Conn, error) { f.t.Error("OnClose was called
 // boundPort returns a port that is the test's own. Connects to it are refused, or
 // with a backlog they hang, until answer is called.
 func boundPort(t *testing.T, backlog bool) (addr *net.TCPAddr, answer func() net.Listener) {
-	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	addr, answer, err := bindPort(t, netip.MustParseAddrPort("127.0.0.1:0"), backlog)
+	require.NoError(t, err)
+	return addr, answer
+}
+
+// bindPort is boundPort for an address that may be taken.
+func bindPort(t *testing.T, at netip.AddrPort, backlog bool) (addr *net.TCPAddr, answer func() net.Listener, err error) {
+	family, name := syscall.AF_INET6, syscall.Sockaddr(&syscall.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())})
+	if at.Addr().Is4() {
+		family, name = syscall.AF_INET, &syscall.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
+	}
+	fd, err := syscall.Socket(family, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
 	f := os.NewFile(uintptr(fd), "socket")
 	t.Cleanup(func() { _ = f.Close() })
-	require.NoError(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	bound, err := syscall.Getsockname(fd)
-	require.NoError(t, err)
-	addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: bound.(*syscall.SockaddrInet4).Port}
+	if err := syscall.Bind(fd, name); err != nil {
+		return nil, nil, err
+	}
+	addr = net.TCPAddrFromAddrPort(at)
+	switch bound, _ := syscall.Getsockname(fd); bound := bound.(type) {
+	case *syscall.SockaddrInet4:
+		addr.Port = bound.Port
+	case *syscall.SockaddrInet6:
+		addr.Port = bound.Port
+	}
 	if backlog {
 		require.NoError(t, syscall.Listen(fd, 0))
 		conntest.Dial(t, addr) // Fills it.
@@ -62,11 +79,11 @@ func boundPort(t *testing.T, backlog bool) (addr *net.TCPAddr, answer func() net
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = ln.Close() })
 		return ln
-	}
+	}, nil
 }
 
-// mockResolver answers all lookups itself, with the IPv4 addresses that lookup gives.
-func mockResolver(t *testing.T, lookup func() [][4]byte) {
+// mockResolver answers all lookups itself, with the IPv4 addresses that lookup gives and with ipv6.
+func mockResolver(t *testing.T, lookup func() [][4]byte, ipv6 ...[16]byte) {
 	real := net.DefaultResolver
 	t.Cleanup(func() { net.DefaultResolver = real })
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
@@ -79,12 +96,16 @@ func mockResolver(t *testing.T, lookup func() [][4]byte) {
 				return
 			}
 			m.Response, m.Authoritative, m.Additionals = true, true, nil
-			for _, ip := range lookup() {
-				if q := m.Questions[0]; q.Type == dnsmessage.TypeA {
-					m.Answers = append(m.Answers, dnsmessage.Resource{
-						Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: &dnsmessage.AResource{A: ip},
-					})
+			answer := func(kind dnsmessage.Type, body dnsmessage.ResourceBody) {
+				if q := m.Questions[0]; q.Type == kind {
+					m.Answers = append(m.Answers, dnsmessage.Resource{Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: body})
 				}
+			}
+			for _, ip := range lookup() {
+				answer(dnsmessage.TypeA, &dnsmessage.AResource{A: ip})
+			}
+			for _, ip := range ipv6 {
+				answer(dnsmessage.TypeAAAA, &dnsmessage.AAAAResource{AAAA: ip})
 			}
 			reply, _ := m.Pack()
 			_, _ = server.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http/httptrace"
+	"slices"
 	"sync"
 
 	"github.com/ringloop/ringloop/internal/endpoint/dial"
@@ -14,7 +15,7 @@ import (
 type connectTrace struct {
 	hooks   *httptrace.ClientTrace
 	network string
-	trying  net.Addr // Has had its ConnectStart, and no ConnectDone.
+	trying  []net.Addr // Have had ConnectStart, and no ConnectDone. At most one of each family.
 
 	mu    sync.Mutex
 	steps []dial.Step // Two for each address.
@@ -60,33 +61,41 @@ func (t *connectTrace) callHooks() {
 	t.mu.Unlock()
 	for _, step := range steps {
 		if step.Done {
-			t.connectDone(step.Err)
-			continue
-		}
-		t.trying = net.TCPAddrFromAddrPort(step.Peer.IP)
-		if !step.Peer.IP.IsValid() {
-			t.trying = &net.UnixAddr{Net: t.network, Name: step.Peer.Path}
-		}
-		if t.hooks.ConnectStart != nil {
-			t.hooks.ConnectStart(t.network, t.trying.String())
+			t.connectDone(t.peerOf(step), step.Err)
+		} else {
+			t.connectStart(t.peerOf(step))
 		}
 	}
 }
 
-// finish takes the dial's outcome, which ends an attempt that its context cut short.
+func (t *connectTrace) peerOf(step dial.Step) net.Addr {
+	if step.Peer.IP.IsValid() {
+		return net.TCPAddrFromAddrPort(step.Peer.IP)
+	}
+	return &net.UnixAddr{Net: t.network, Name: step.Peer.Path}
+}
+
+// finish takes the dial's outcome, which ends the attempts that its context cut short.
 func (t *connectTrace) finish(err error) {
 	t.callHooks()
-	if t.trying != nil {
-		t.connectDone(err)
+	for len(t.trying) > 0 {
+		t.connectDone(t.trying[0], err)
 	}
 }
 
-func (t *connectTrace) connectDone(err error) {
+func (t *connectTrace) connectStart(peer net.Addr) {
+	t.trying = append(t.trying, peer)
+	if t.hooks.ConnectStart != nil {
+		t.hooks.ConnectStart(t.network, peer.String())
+	}
+}
+
+func (t *connectTrace) connectDone(peer net.Addr, err error) {
+	t.trying = slices.DeleteFunc(t.trying, func(a net.Addr) bool { return a.String() == peer.String() })
 	if err != nil {
-		err = &net.OpError{Op: "dial", Net: t.network, Addr: t.trying, Err: err}
+		err = &net.OpError{Op: "dial", Net: t.network, Addr: peer, Err: err}
 	}
 	if t.hooks.ConnectDone != nil {
-		t.hooks.ConnectDone(t.network, t.trying.String(), err)
+		t.hooks.ConnectDone(t.network, peer.String(), err)
 	}
-	t.trying = nil
 }

@@ -3,10 +3,7 @@
 package dial
 
 import (
-	"cmp"
-	"errors"
-	"os"
-	"syscall"
+	"context"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/endpoint/registry"
@@ -15,43 +12,81 @@ import (
 	"github.com/ringloop/ringloop/timer"
 )
 
-// minAttemptTime keeps a long list of addresses from leaving each too little time.
-const minAttemptTime = 2 * time.Second
+// headStart is how long the first address's family is tried alone, as in package net.
+const headStart = 300 * time.Millisecond
 
-// Dial tries addresses in turn until one connects.
+// Dial tries addresses until one connects. Those of each family go in turn, and the two
+// families race.
 type Dial struct {
 	Table    *registry.Table
 	Core     *executor.Core
 	Control  selector.Control
 	Observer Observer      // It may be nil.
-	Deadline time.Duration // Divided among the addresses. Enforcing it is up to the caller.
-	// Done is called once, with a socket to take over, or with the first error.
-	Done func(fd int, peer selector.Address, err error)
+	Deadline time.Duration // Each family divides it among its addresses. Enforcing it is up to the caller.
+	// Done is called once, with a socket to take over, or with the first address's error.
+	Done func(fd int, local, peer selector.Address, err error)
 
-	rest     []selector.Address
-	current  *attempt
-	firstErr error
+	primary  lane
+	fallback *fallback // Nil unless there are two families.
+	err      error     // The first address's, or what Stop was given.
+}
+
+// lane is the addresses of one family.
+type lane struct {
+	rest    []selector.Address
+	current *attempt // Nil once its socket is closed or handed over.
+}
+
+// fallback is the lane that starts late.
+type fallback struct {
+	lane
+	delay *timer.Timer
 }
 
 // Start begins with the first of addrs.
 func (d *Dial) Start(addrs []selector.Address) {
-	d.rest = addrs
-	d.next()
+	primaries, fallbacks := partition(addrs)
+	d.primary.rest = primaries
+	if len(fallbacks) > 0 {
+		d.fallback = &fallback{lane{rest: fallbacks}, d.Core.AfterFunc(headStart, d.endHeadStart)}
+	}
+	d.advance(&d.primary)
 }
 
-// Stop gives up. Done follows with cause once the socket is closed. It reports
+// partition separates the addresses of the first one's family from the others.
+func partition(addrs []selector.Address) (primaries, fallbacks []selector.Address) {
+	if len(addrs) == 1 {
+		return addrs, nil
+	}
+	for _, addr := range addrs {
+		if addr.IP.Addr().Is4() == addrs[0].IP.Addr().Is4() {
+			primaries = append(primaries, addr)
+		} else {
+			fallbacks = append(fallbacks, addr)
+		}
+	}
+	return primaries, fallbacks
+}
+
+// Stop gives up. Done follows with cause once the sockets are closed. It reports
 // whether there was anything to stop.
 func (d *Dial) Stop(cause error) bool {
-	if d.current == nil {
+	if !d.hasSocket() {
 		return false
 	}
-	d.rest, d.firstErr = nil, cause
-	d.current.fail(cause)
+	d.err = cause
+	d.abandon(cause)
 	return true
 }
 
 // Connected reports whether the kernel has a connection that the loop has yet to hear of.
-func (d *Dial) Connected() bool { return d.current != nil && d.current.connected() }
+func (d *Dial) Connected() bool {
+	return d.primary.connected() || d.fallback != nil && d.fallback.connected()
+}
+
+func (d *Dial) hasSocket() bool {
+	return d.primary.current != nil || d.fallback != nil && d.fallback.current != nil
+}
 
 func (d *Dial) observe(step Step) {
 	if d.Observer != nil {
@@ -59,151 +94,63 @@ func (d *Dial) observe(step Step) {
 	}
 }
 
-func (d *Dial) next() {
-	d.current = nil
-	for len(d.rest) > 0 {
-		peer := d.rest[0]
-		d.rest = d.rest[1:]
-		d.observe(Step{Peer: peer})
-		err := d.try(peer)
+// advance starts on the next address of l that gets as far as connecting.
+func (d *Dial) advance(l *lane) {
+	for len(l.rest) > 0 {
+		a := &attempt{dial: d, lane: l, peer: l.rest[0]}
+		l.rest, l.current = l.rest[1:], a
+		d.observe(Step{Peer: a.peer})
+		err := a.start()
 		if err == nil {
 			return
 		}
-		d.observe(Step{peer, true, err})
-		d.firstErr = cmp.Or(d.firstErr, err)
-	}
-	d.Done(-1, selector.Address{}, d.firstErr)
-}
-
-func (d *Dial) try(peer selector.Address) error {
-	if d.Table.Stopping() {
-		return executor.ErrShutdown
-	}
-	sys := d.Table.System
-	fd, err := sys.Socket(peer)
-	if err != nil {
-		return err
-	}
-	a := &attempt{dial: d, peer: peer}
-	err = d.control(fd, peer)
-	if err == nil {
-		err = sys.Connect(fd, peer)
-	}
-	if err == nil {
-		err = d.Table.Add(a, fd, kind(peer))
-	}
-	if err != nil {
-		_ = sys.Close(fd)
-		return err
-	}
-	d.current = a
-	if len(d.rest) > 0 {
-		part := (d.Deadline - d.Core.Now()) / time.Duration(len(d.rest)+1)
-		a.timeout = d.Core.AfterFunc(max(part, minAttemptTime), func() {
-			if !a.connected() { // It may have connected while the loop was busy.
-				a.fail(os.ErrDeadlineExceeded)
-			}
-		})
-	}
-	return nil
-}
-
-func kind(peer selector.Address) selector.Kind {
-	if peer.IP.IsValid() {
-		return selector.TCP
-	}
-	return selector.Unix
-}
-
-// Guard returns a hook that calls the user's, if there is one. A panic in that is
-// reported and becomes its error, so that the socket is still closed.
-func Guard(hook selector.Control, report func(error)) selector.Control {
-	if hook == nil {
-		return nil
-	}
-	return func(network, address string, c syscall.RawConn) (err error) {
-		defer func() {
-			if v := recover(); v != nil {
-				err = executor.NewPanicError(v)
-				report(err)
-			}
-		}()
-		return hook(network, address, c)
-	}
-}
-
-func (d *Dial) control(fd int, peer selector.Address) error {
-	if d.Control == nil {
-		return nil
-	}
-	sys := d.Table.System
-	switch ip := peer.IP; {
-	case !ip.IsValid():
-		return sys.CallControl(d.Control, "unix", peer.Path, fd)
-	case ip.Addr().Is4():
-		return sys.CallControl(d.Control, "tcp4", ip.String(), fd)
-	default:
-		return sys.CallControl(d.Control, "tcp6", ip.String(), fd)
-	}
-}
-
-// attempt is one socket on its way to one address.
-type attempt struct {
-	registry.Entry
-	dial    *Dial
-	peer    selector.Address
-	timeout *timer.Timer
-}
-
-func (a *attempt) Flush() { a.Poll(selector.Writable) }
-
-func (a *attempt) Complete(result *selector.Completion) {
-	d := a.dial
-	if result.Errno != 0 && result.Errno != syscall.ECANCELED {
-		a.fail(os.NewSyscallError("poll", result.Errno))
-		return
-	}
-	if !a.connected() {
-		a.Touch()
-		return
-	}
-	a.stopTimer()
-	d.current = nil
-	d.observe(Step{Peer: a.peer, Done: true})
-	d.Done(a.Disown(), a.peer, nil)
-}
-
-// connected asks the kernel. It returns a failure only once, so a failure ends the attempt here.
-func (a *attempt) connected() bool {
-	if a.Closed() {
-		return false
-	}
-	err := a.dial.Table.System.Connected(a.FD())
-	if err != nil && !errors.Is(err, syscall.EINPROGRESS) {
 		a.fail(err)
 	}
-	return err == nil
-}
-
-func (a *attempt) fail(err error) {
-	if !a.Closed() {
-		a.dial.observe(Step{a.peer, true, err})
-		a.dial.firstErr = cmp.Or(a.dial.firstErr, err)
-		a.Close()
+	l.current = nil
+	switch {
+	case d.hasSocket():
+	case d.fallback != nil && len(d.fallback.rest) > 0:
+		d.startFallback()
+	case d.Done != nil:
+		d.Done(-1, selector.Address{}, selector.Address{}, d.err)
 	}
 }
 
-func (a *attempt) Shutdown() { a.dial.Stop(executor.ErrShutdown) }
-
-func (a *attempt) Abort(cause error) { a.dial.Stop(cause) }
-
-func (a *attempt) Released(bool) {
-	a.stopTimer()
-	a.dial.next()
-}
-
-func (a *attempt) stopTimer() {
-	if a.timeout != nil {
-		a.timeout.Stop()
+func (d *Dial) endHeadStart() {
+	if d.primary.connected() { // While the loop was busy. It can still fail before the loop takes it.
+		d.fallback.delay.Reset(headStart)
+	} else {
+		d.startFallback()
 	}
 }
+
+func (d *Dial) startFallback() {
+	d.fallback.delay.Stop()
+	d.advance(&d.fallback.lane)
+}
+
+// win hands a's socket over, without waiting for the other lane's to close.
+func (d *Dial) win(a *attempt, local, peer selector.Address) {
+	done := d.Done
+	d.Done, a.lane.current = nil, nil // The loser's release must not be taken for a failure.
+	d.observe(Step{Peer: a.peer, Done: true})
+	d.abandon(context.Canceled)
+	done(a.Disown(), local, peer, nil)
+}
+
+func (d *Dial) abandon(cause error) {
+	d.primary.abandon(cause)
+	if d.fallback != nil {
+		d.fallback.delay.Stop()
+		d.fallback.abandon(cause)
+	}
+}
+
+func (l *lane) abandon(cause error) {
+	l.rest = nil
+	if l.current != nil {
+		l.current.fail(cause)
+	}
+}
+
+func (l *lane) connected() bool { return l.current != nil && l.current.connected() }

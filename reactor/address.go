@@ -64,12 +64,7 @@ func (c *Conn) RemoteAddr() net.Addr {
 	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, c.addrs.peerPort))
 }
 
-func netAddr(a selector.Address) net.Addr {
-	if a.IP.IsValid() {
-		return net.TCPAddrFromAddrPort(a.IP)
-	}
-	return &net.UnixAddr{Net: "unix", Name: a.Path}
-}
+func netAddr(a selector.Address) net.Addr { return a.Net() }
 
 func selectorAddress(a net.Addr) selector.Address {
 	if tcp, ok := a.(*net.TCPAddr); ok {

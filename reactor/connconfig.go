@@ -131,7 +131,7 @@ func (c *ConnConfig) hooks() (*hooks, error) {
 		return &noHooks, nil
 	}
 	if i := slices.IndexFunc(c.Prefaces, func(p Preface) bool { return p == nil }); i >= 0 {
-		return nil, fmt.Errorf("Prefaces[%d] is nil", i)
+		return nil, fmt.Errorf("the Preface at index %d is nil", i)
 	}
 	layers, err := stackLayers(c.Layers)
 	return &hooks{slices.Clone(c.Prefaces), layers, len(c.Layers)}, err

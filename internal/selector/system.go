@@ -81,6 +81,19 @@ type Streams interface {
 	// StopLingering turns off an SO_LINGER that would make Close wait. It leaves one
 	// of zero seconds, which is ResetOnClose, and reports that.
 	StopLingering(fd int) (resets bool)
+
+	// AdoptConn returns a non-blocking duplicate of a connection's socket, and leaves nc open.
+	// It refuses any nc that is more than its socket. Any goroutine.
+	AdoptConn(nc net.Conn) (fd int, err error)
+	// ExportConn returns a connection on a duplicate of fd, and leaves the socket's options alone.
+	ExportConn(fd int) (NetConn, error)
+}
+
+// NetConn is a TCP or Unix stream connection of package net.
+type NetConn interface {
+	net.Conn
+	syscall.Conn
+	CloseWrite() error
 }
 
 // Listeners is the calls for listening stream sockets.
@@ -115,6 +128,14 @@ type Files interface {
 type Address struct {
 	IP   netip.AddrPort
 	Path string
+}
+
+// Net returns a as a [*net.TCPAddr] or a [*net.UnixAddr].
+func (a Address) Net() net.Addr {
+	if a.IP.IsValid() {
+		return net.TCPAddrFromAddrPort(a.IP)
+	}
+	return &net.UnixAddr{Net: "unix", Name: a.Path}
 }
 
 // Unmap returns a with an IPv4 address in its own form, as the seam has them.

@@ -67,14 +67,15 @@ type Conn struct {
 
 // extras is the state that few connections need.
 type extras struct {
-	stage   stage // Nil for a connection in clear.
-	err     error // Why the connection is ending.
-	files   []*region
-	waiters []waiter
-	jobs    jobs
-	timers  executor.TimerScope
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
+	stage    stage // Nil for a connection in clear.
+	err      error // Why the connection is ending.
+	files    []*region
+	waiters  []waiter
+	jobs     jobs
+	handover *handover
+	timers   executor.TimerScope
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
 
 	resetsOnClose bool // The user has set SO_LINGER to zero.
 	hasTimers     bool // Even one that is stopped refers to timers.
@@ -91,6 +92,13 @@ func (c *Conn) ensureExtras() *extras {
 // Start puts a connected socket on the loop, and owns fd from now on. Events may
 // be called before it returns, so it must not be called from a callback.
 func (c *Conn) Start(site *Site, fd int, kind selector.Kind, events Events) {
+	if c.register(site, fd, kind, events) {
+		c.begin()
+	}
+}
+
+// register reports whether the loop took the socket. If not, the connection has ended.
+func (c *Conn) register(site *Site, fd int, kind selector.Kind, events Events) bool {
 	c.site, c.events = site, events
 	if err := site.table.Add((*endpoint)(c), fd, kind); err != nil {
 		_ = site.system.ResetOnClose(fd) // The peer would take FIN for an empty answer.
@@ -98,17 +106,21 @@ func (c *Conn) Start(site *Site, fd int, kind selector.Kind, events Events) {
 		c.advancePhase(phaseClosed)
 		c.advancePhase(phaseReleased)
 		events.Failed(err)
-		return
+		return false
 	}
 	site.connections++
 	if site.MayLinger {
 		c.stopLingering()
 	}
+	return true
+}
+
+func (c *Conn) begin() {
 	defer c.recoverCallback()
-	if site.Prefaces > 0 {
+	if c.site.Prefaces > 0 {
 		c.beginPreface()
 	} else {
-		c.secureOrOpen(site.TLS, nil)
+		c.secureOrOpen(c.site.TLS, nil)
 	}
 	c.entry.NotifyShutdown()
 }

@@ -80,7 +80,7 @@ func (c *Conn) Abort(err error) {
 // abortUnlessSent is for a connection that has run out of time. If its stream is finished
 // and all in the kernel, the kernel goes on delivering it, as after any close(2).
 func (c *Conn) abortUnlessSent(err error) {
-	if (c.output == outputEnding || c.output == outputEnded) && c.Queued() == 0 {
+	if (c.output == outputEnding || c.output == outputEnded) && c.Queued() == 0 && !c.detaching() {
 		c.closeSocket(err)
 	} else {
 		c.Abort(err)
@@ -102,6 +102,10 @@ func (c *Conn) continueEnding() {
 	}
 	if c.output == outputFailed {
 		c.closeAfterFailure()
+		return
+	}
+	if c.detaching() {
+		c.continueDetaching()
 		return
 	}
 	closing := c.phase == phaseClosing
@@ -160,6 +164,9 @@ func (c *Conn) release(settled bool) {
 			c.dropFile()
 		}
 		c.cancelContext()
+		if x.handover != nil {
+			defer c.endHandover()()
+		}
 	}
 
 	defer c.recoverCallback()

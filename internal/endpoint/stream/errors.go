@@ -22,6 +22,7 @@ var (
 
 var (
 	errWriteClosed = fmt.Errorf("ringloop: write after CloseWrite: %w", net.ErrClosed)
+	errFinishing   = fmt.Errorf("the connection is about to close: %w", net.ErrClosed)
 	errBrokenPipe  = os.NewSyscallError("write", syscall.EPIPE)
 	errTruncated   = fmt.Errorf("ringloop: TLS stream cut without close_notify: %w", io.ErrUnexpectedEOF)
 )

@@ -28,7 +28,7 @@ func (c *Conn) deliver(data []byte) {
 			return
 		}
 	}
-	if !c.discardsInput() || c.handshaking() {
+	if !c.discardsInput() || c.handshaking() || c.detaching() {
 		c.in.Append(&c.site.pool, data)
 		c.enforceMaxInput()
 	}
@@ -105,7 +105,9 @@ func (c *Conn) deliverEOF() {
 	case err == nil:
 		c.advanceInput(inputEOFDelivered)
 		c.events.EOF(c.in.Bytes())
-		c.in.Release(&c.site.pool)
+		if !c.detaching() {
+			c.in.Release(&c.site.pool)
+		}
 	case c.output == outputFailed || c.Queued() > 0:
 		c.Abort(err) // Output is dropped, and many peers would take a bare FIN for an orderly end.
 	default:
@@ -115,7 +117,7 @@ func (c *Conn) deliverEOF() {
 
 func (c *Conn) wantsInput() bool {
 	switch {
-	case c.input != inputOpen:
+	case c.input != inputOpen || c.detaching():
 		return false
 	case c.output == outputFailed && c.failurePoll == hungUp: // The socket's buffer bounds what is left.
 		return true

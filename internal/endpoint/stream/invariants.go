@@ -25,7 +25,7 @@ func (c *Conn) checkInvariants() {
 	c.require(c.pausedBy(pausedByJobs) == (c.unansweredJobs() >= c.site.MaxOffloads), "jobs pause input at MaxOffloads")
 
 	c.require(c.input != inputEndPending || c.entry.InFlight(selector.Send), "the end of the input waits only for a send")
-	c.require(c.input != inputEOFDelivered || !c.inputCut && c.in.Len() == 0, "OnEOF follows whole input, and takes the rest of it")
+	c.require(c.input != inputEOFDelivered || !c.inputCut && (c.in.Len() == 0 || c.detaching()), "OnEOF follows whole input, and takes the rest of it")
 	c.require(!c.inputCut || c.output == outputFailed, "what cuts the input fails the output")
 
 	c.require(c.output != outputEnded || c.Queued() == 0 && !c.entry.InFlight(selector.Send), "FIN follows all output")

@@ -34,7 +34,7 @@ type state struct {
 //	   │ Finish       │ have ended, or the     │ a timeout, or
 //	finishing ────────┤ work is done           │ a failure
 //	   ┌──────────────┘                        │
-//	closing ───────────────────────────────────┤
+//	closing, or else detaching ────────────────┤
 //	   │ all is sent, and the peer is done     │
 //	closed ◄───────────────────────────────────┘
 //	   │ nothing is in flight
@@ -54,6 +54,8 @@ const (
 	phaseFinishing
 	// Writes are refused. It sends what is queued and FIN, and waits for the peer (C14).
 	phaseClosing
+	// Detach was called. This is closing that sends no FIN, and keeps the input (C33).
+	phaseDetaching
 	// It is done with the socket, and waits for the selector to finish what is in flight.
 	phaseClosed
 	// The descriptor is closed, and OnClose is under way or over.
@@ -131,6 +133,7 @@ func (s *state) discardsInput() bool    { return s.phase >= phaseDraining }
 func (s *state) refusesWrites() bool    { return s.output != outputOpen }
 func (s *state) drainDue() bool         { return s.drain != noDrainDue }
 func (s *state) closingOrLater() bool   { return s.phase >= phaseClosing }
+func (s *state) detaching() bool        { return s.phase == phaseDetaching }
 func (s *state) closed() bool           { return s.phase >= phaseClosed }
 
 // Released reports whether OnClose is under way or over.
@@ -143,7 +146,13 @@ func (s *state) awaitsDrain() bool {
 
 // leadsTo reports whether the diagram has a way from p to a later phase.
 func (p phase) leadsTo(next phase) bool {
-	return next != phaseReleased || p == phaseClosed
+	switch next {
+	case phaseDetaching:
+		return p <= phaseOpen
+	case phaseReleased:
+		return p == phaseClosed
+	}
+	return true
 }
 
 // advancePhase does nothing if the connection has come that far already.

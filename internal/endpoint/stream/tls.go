@@ -83,22 +83,26 @@ func (s *tlsStage) receive(data []byte) {
 // decrypt opens every whole record, paused or not, so that none is left inside
 // crypto/tls with no traffic to bring it out.
 func (s *tlsStage) decrypt() {
+	for s.session.Pending() && !s.c.closed() {
+		s.openRecord()
+	}
+}
+
+func (s *tlsStage) openRecord() {
 	c, plaintext := s.c, s.c.site.plaintextScratch()
-	for s.session.Pending() && !c.closed() {
-		n, err := s.session.Open(plaintext)
-		if n > 0 {
-			c.deliver(plaintext[:n])
-			race.Poison(plaintext[:n])
-		}
-		switch {
-		case err == io.EOF:
-			s.gotCloseNotify, c.inputCut = true, false
-			c.advanceInput(inputEnded)
-		case err != nil:
-			s.recordFailed(fmt.Errorf("ringloop: TLS: %w", err))
-		case s.ciphertext.Len() > c.site.MaxOutput+2*sealAhead: // Key updates, from a peer that never reads.
-			c.Abort(c.site.outputFull())
-		}
+	n, err := s.session.Open(plaintext)
+	if n > 0 {
+		c.deliver(plaintext[:n])
+		race.Poison(plaintext[:n])
+	}
+	switch {
+	case err == io.EOF:
+		s.gotCloseNotify, c.inputCut = true, false
+		c.advanceInput(inputEnded)
+	case err != nil:
+		s.recordFailed(fmt.Errorf("ringloop: TLS: %w", err))
+	case s.ciphertext.Len() > c.site.MaxOutput+2*sealAhead: // Key updates, from a peer that never reads.
+		c.Abort(c.site.outputFull())
 	}
 }
 

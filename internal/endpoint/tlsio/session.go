@@ -13,8 +13,9 @@ import (
 // Session is one side of a TLS connection. Its methods belong to the loop, apart
 // from Handshake.
 type Session struct {
-	conn *tls.Conn // Made by Handshake.
-	link link
+	conn     *tls.Conn // Made by Handshake.
+	link     link
+	adoption *adoption // Nil unless it came from a Transport.
 }
 
 // Owner is the connection that a Session belongs to.
@@ -46,7 +47,12 @@ func (s *Session) Pending() bool { return len(s.link.input.unread) > 0 }
 // Open decrypts a record into p, which has room for MaxPlaintext. It returns zero
 // when it needs more input, and io.EOF after close_notify.
 func (s *Session) Open(p []byte) (int, error) {
+	s.adoption.enter()
 	n, err := s.conn.Read(p)
+	err = s.adoption.leave(err)
+	if n > 0 {
+		s.adoption.recordOpened()
+	}
 	if err == nil || errors.Is(err, errWouldBlock) {
 		return n, nil
 	}
@@ -56,12 +62,16 @@ func (s *Session) Open(p []byte) (int, error) {
 
 // Seal encrypts p, and passes the records to [Owner.Ciphertext].
 func (s *Session) Seal(p []byte) error {
+	s.adoption.enter()
 	_, err := s.conn.Write(p)
-	return err
+	return s.adoption.leave(err)
 }
 
 // SealEnd passes a close_notify record to [Owner.Ciphertext].
-func (s *Session) SealEnd() error { return s.conn.CloseWrite() }
+func (s *Session) SealEnd() error {
+	s.adoption.enter()
+	return s.adoption.leave(s.conn.CloseWrite())
+}
 
 // State describes an established session.
 func (s *Session) State() tls.ConnectionState { return s.conn.ConnectionState() }

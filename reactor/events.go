@@ -13,7 +13,11 @@ func (e events) Failed(error)    { e.c.origin.leave() }
 func (e events) Opened()         { e.c.outermost().OnOpen(e.c) }
 func (e events) EOF(rest []byte) { e.c.outermost().OnEOF(e.c, rest) }
 func (e events) Drained()        { e.c.outermost().OnDrain(e.c) }
-func (e events) ShuttingDown()   { e.c.outermost().OnShutdown(e.c) }
+
+func (e events) ShuttingDown() {
+	e.c.CatchUp() // The handler is likely to close, which would drop messages on their way.
+	e.c.outermost().OnShutdown(e.c)
+}
 
 func (e events) Data(in []byte) int {
 	used := e.c.outermost().OnData(e.c, in)
@@ -38,5 +42,6 @@ func (e events) Idle(times int) (keep bool) {
 
 func (e events) Ended(err error) {
 	e.c.origin.leave()
+	e.c.UnsubscribeAll()
 	e.c.outermost().OnClose(e.c, err)
 }

@@ -10,6 +10,8 @@ type notes struct {
 	local  atomic.Pointer[net.TCPAddr] // From SetAddrs, or of a dial once it is asked for.
 	values []any                       // Each is a *keyed, of its Key's type.
 	onIdle func(c *Conn, times int) (keep bool)
+
+	subscriber *subscriber // Nil unless it has a subscription.
 }
 
 // ensureNotes may be called by any goroutine, as LocalAddr may.

@@ -1,0 +1,40 @@
+package stream
+
+import (
+	"errors"
+
+	"github.com/ringloop/ringloop/internal/endpoint/buffer"
+)
+
+var errNotOpen = errors.New("ringloop: the connection has not had its OnOpen")
+
+// LendRefusal returns why the connection takes no lent bytes, or nil. Before it is
+// open, they could leave in clear ahead of a TLS handshake.
+func (c *Conn) LendRefusal() error {
+	switch {
+	case c.refusesWrites():
+		return c.writeRefusal()
+	case !c.opened:
+		return errNotOpen
+	}
+	return nil
+}
+
+// TakesWrites reports whether the output is still open.
+func (c *Conn) TakesWrites() bool { return !c.refusesWrites() }
+
+// Lend queues p, which never changes, on a connection that takes writes. The queue holds
+// loan for as long as it refers to p. If p would pass MaxOutput, Lend does nothing and
+// reports false.
+func (c *Conn) Lend(p []byte, loan *buffer.Loan) bool {
+	switch {
+	case len(p) > c.site.MaxOutput-c.out.Len()-c.stage().heldOutput():
+		return false
+	case len(p) < minBorrow:
+		c.out.Append(&c.site.pool, p)
+	default:
+		c.out.Borrow(&c.site.pool, p, loan)
+	}
+	c.noteQueued(int64(len(p)))
+	return true
+}

@@ -1,0 +1,116 @@
+package reactor
+
+import (
+	"bytes"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ringloop/ringloop/internal/endpoint/buffer"
+)
+
+// A message goes to its subscribers in three steps (C35). Publish copies it into a bundle,
+// and puts a parcel in the inbox of each loop that has subscribers. That loop sorts its parcels
+// by audience, and visits each audience over as many turns as it takes (topic_deliver.go).
+// A visit queues all that the connection is owed, from all of its topics.
+
+const (
+	// maxTopicBacklog is the cost of a loop's parcels at which Publish refuses. Below it a
+	// message of any size is taken.
+	maxTopicBacklog = 32 << 20
+	// bundleOverhead is what a bundle is taken to cost, besides its bytes.
+	bundleOverhead = 192
+	// maxJoined is the largest message that joins others, for which it is copied under the lock.
+	maxJoined = 1 << 10
+	// maxBundle bounds joining, since a subscriber that has one byte left keeps it all alive.
+	maxBundle = 16 << 10
+)
+
+var errTopicBacklog = fmt.Errorf("%w: a loop has %d bytes of messages still to hand out", ErrUnwritable, maxTopicBacklog)
+
+// groupTopics is what the topics of a Group share. Its lock gives all messages one order.
+type groupTopics struct {
+	made atomic.Uint64
+
+	mu   sync.Mutex
+	last uint64  // The number of the latest bundle.
+	open *bundle // That bundle, until a loop takes it or a subscription changes.
+}
+
+// bundle is one message, or a run of small ones on one topic, which a queue can then
+// borrow in one piece. It changes only while it is open, and is left to the collector.
+type bundle struct {
+	topic    *Topic
+	number   uint64
+	data     []byte
+	messages int
+
+	loops   atomic.Int32  // How many still refer to it.
+	account *atomic.Int64 // The one loop's counter that its memory is charged to.
+}
+
+// parcel is a bundle for one loop.
+type parcel struct {
+	*bundle
+	audience *audience
+	loan     buffer.Loan // Held by the audience, and by each queue that borrows the bytes.
+}
+
+func (b *bundle) cost() int { return bundleOverhead + cap(b.data) }
+
+func (b *bundle) loanEnded(bool) {
+	if b.loops.Add(-1) == 0 {
+		b.account.Add(-int64(b.cost()))
+	}
+}
+
+func (g *groupTopics) publish(t *Topic, p []byte) (subscribers int, err error) {
+	large := len(p) > maxJoined
+	if large {
+		p = bytes.Clone(p)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(p) == 0 || t.subscribers == 0 {
+		return t.subscribers, nil
+	}
+	for _, a := range t.audiences {
+		if a.loop.topics.backlog >= maxTopicBacklog {
+			return 0, errTopicBacklog
+		}
+	}
+
+	b, charged := g.open, 0
+	switch {
+	case large:
+		b = g.dispatch(t, p)
+	case b != nil && b.topic == t && len(b.data)+len(p) <= maxBundle:
+		charged = b.cost()
+		b.data = append(b.data, p...)
+		b.messages++
+	default:
+		b = g.dispatch(t, bytes.Clone(p))
+	}
+	growth := b.cost() - charged
+	b.account.Add(int64(growth))
+	for _, a := range t.audiences {
+		a.loop.topics.backlog += growth
+	}
+	return t.subscribers, nil
+}
+
+// dispatch opens a bundle that owns data, and sends it to t's loops. It needs the lock.
+func (g *groupTopics) dispatch(t *Topic, data []byte) *bundle {
+	g.last++
+	b := &bundle{topic: t, number: g.last, data: data, messages: 1, account: &t.audiences[0].loop.streams.HeldOutside}
+	g.open = b
+	loan := buffer.Loan{Ended: b.loanEnded}
+	loan.Hold()
+	for _, a := range t.audiences {
+		b.loops.Add(1)
+		lt := &a.loop.topics
+		lt.inbox = append(lt.inbox, &parcel{b, a, loan})
+		lt.requestTurn()
+	}
+	return b
+}

@@ -27,16 +27,17 @@ func (s *server) OnOpen(c *reactor.Conn) {
 // client is the handler of one connection, and belongs to its loop.
 type client struct {
 	*server
-	parser     parser
-	reply      replier
-	subscriber *subscriber // Nil until the first SUBSCRIBE.
+	parser       parser
+	reply        replier
+	channels     map[string]bool // Nil until the first SUBSCRIBE.
+	channelsCost int
 }
 
 // OnData answers one request. The connection calls it again for the rest of a
 // pipeline, and holds off while the client is behind with its replies.
 func (cl *client) OnData(c *reactor.Conn, in []byte) int {
 	used, err := cl.parser.parse(in)
-	cl.catchUp()
+	c.CatchUp() // A reply must not overtake a message that was published before it.
 	switch args := cl.parser.args; {
 	case err != nil:
 		cl.reply.failure("ERR Protocol error: " + err.Error())
@@ -65,17 +66,10 @@ func (cl *client) OnClose(c *reactor.Conn, err error) {
 	}
 }
 
-// catchUp keeps a reply from overtaking a message that was published before it.
-func (cl *client) catchUp() {
-	if cl.subscriber != nil {
-		cl.subscriber.deliver(cl.reply.conn)
-	}
-}
-
 // leave ends the subscriptions, and sends the messages that are owed.
 func (cl *client) leave() {
-	if cl.subscriber != nil {
-		cl.broker.remove(cl.subscriber)
-		cl.catchUp()
+	if cl.channels != nil {
+		cl.reply.conn.UnsubscribeAll()
+		cl.broker.prune(cl.channels)
 	}
 }

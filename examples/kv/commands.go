@@ -9,7 +9,7 @@ import (
 	"github.com/ringloop/ringloop/reactor"
 )
 
-// refusal is an error reply, word for word as Redis gives it.
+// refusal is an error reply. Those that Redis has too are word for word the same.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
@@ -20,6 +20,7 @@ const (
 	errOverflow   refusal = "ERR increment or decrement would overflow"
 	errNoMemory   refusal = "OOM command not allowed when used memory > 'maxmemory'."
 	errChannels   refusal = "ERR too many subscriptions"
+	errBacklog    refusal = "ERR messages come faster than they can be passed on"
 )
 
 func refusef(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
@@ -55,7 +56,7 @@ func (cl *client) execute(name []byte, args [][]byte) {
 		err = unknownCommand(name, args)
 	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
 		err = refusef("ERR wrong number of arguments for '%s' command", cmd.name)
-	case cl.subscriber != nil && !cmd.forSubscribers:
+	case cl.channels != nil && !cmd.forSubscribers:
 		err = refusef("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.name)
 	default:
 		err = cmd.run(cl, args)
@@ -167,26 +168,31 @@ func (cl *client) del(keys [][]byte) error {
 }
 
 func (cl *client) publish(args [][]byte) error {
-	cl.reply.integer(cl.broker.publish(args[0], args[1]))
+	receivers, err := cl.broker.publish(args[0], args[1])
+	if err != nil {
+		return errBacklog
+	}
+	cl.reply.integer(int64(receivers))
 	return nil
 }
 
 func (cl *client) subscribe(channels [][]byte) error {
 	for _, channel := range channels {
-		s := cl.subscriber
-		if s == nil {
-			s = &subscriber{handle: cl.reply.conn.Handle()}
-		}
-		if !cl.broker.subscribe(s, string(channel)) {
-			return errChannels
-		}
-		if cl.subscriber == nil {
-			cl.subscriber = s
-			cl.reply.conn.SetTimeouts(reactor.Timeouts{WriteStall: stallTimeout})
+		if name := string(channel); !cl.channels[name] {
+			cost := cl.channelsCost + overhead + len(name)
+			if cost > maxSubscribed {
+				return errChannels
+			}
+			if cl.channels == nil {
+				cl.channels = map[string]bool{}
+				cl.reply.conn.SetTimeouts(reactor.Timeouts{WriteStall: stallTimeout})
+			}
+			cl.channels[name], cl.channelsCost = true, cost
+			cl.broker.subscribe(cl.reply.conn, name)
 		}
 		cl.reply.raw(subscribedHead)
 		cl.reply.bulk(channel, cl.reply.raw)
-		cl.reply.integer(int64(len(s.channels)))
+		cl.reply.integer(int64(len(cl.channels)))
 	}
 	return nil
 }
@@ -196,7 +202,7 @@ func (cl *client) ping(args [][]byte) error {
 	if len(args) > 0 {
 		text = args[0]
 	}
-	if cl.subscriber != nil {
+	if cl.channels != nil {
 		cl.reply.raw(pongHead)
 	} else if len(args) == 0 {
 		cl.reply.raw(pongReply)

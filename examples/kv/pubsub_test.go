@@ -21,7 +21,7 @@ func subscribe(t *testing.T, addr string) servetest.Peer {
 	return peer
 }
 
-// C12
+// C35
 func TestSubscribersOnAllLoopsGetOneOrderOfMessages(t *testing.T) {
 	eachServer(t, func(t *testing.T, addr string, _ *server) {
 		const each = 500
@@ -59,7 +59,7 @@ func TestSubscribersOnAllLoopsGetOneOrderOfMessages(t *testing.T) {
 	})
 }
 
-// C10
+// C35
 func TestSubscriberThatStopsReadingIsDroppedAlone(t *testing.T) {
 	payload := strings.Repeat("x", 1<<20)
 	request, message := array("PUBLISH", "news", payload), array("message", "news", payload)
@@ -84,21 +84,38 @@ func TestSubscriberThatStallsWithASmallBacklogIsDroppedInTime(t *testing.T) {
 	peer.Send("SUBSCRIBE news\n")
 	sim.Advance(10 * stallTimeout)
 	peer.Stall()
-	require.EqualValues(t, 1, s.broker.publish([]byte("news"), make([]byte, 1<<20)))
+	receivers, err := s.broker.publish([]byte("news"), make([]byte, 1<<20))
+	require.NoError(t, err)
+	require.Equal(t, 1, receivers)
 	sim.Advance(2 * stallTimeout)
 	assert.True(t, peer.Closed())
-	assert.Empty(t, s.broker.channels)
+	assert.Empty(t, s.broker.topics)
 }
 
-func TestMessagesForABusyLoopAreBounded(t *testing.T) {
+func TestPublishIsRefusedWhileALoopIsTooFarBehind(t *testing.T) {
+	sim := reactortest.New(t, reactor.Config{})
+	s := newServer(sim.Loop(), 1)
+	sim.Accept(s, listenConfig.ConnConfig).Send("SUBSCRIBE news\n")
+	publisher := sim.Accept(s, listenConfig.ConnConfig)
+	_, err := s.broker.publish([]byte("news"), make([]byte, maxBacklog))
+	require.NoError(t, err)
+	publisher.Send("PUBLISH news x\n")
+	publisher.Expect("-" + string(errBacklog) + "\r\n")
+}
+
+func TestRepliesDoNotOvertakeMessagesOfAnyChannel(t *testing.T) {
 	sim := reactortest.New(t, reactor.Config{})
 	s := newServer(sim.Loop(), 1)
 	peer := sim.Accept(s, listenConfig.ConnConfig)
-	peer.Send("SUBSCRIBE news\n")
-	for payload, sent := make([]byte, 1<<20), 0; sent < maxBacklog; sent += len(payload) {
-		s.broker.publish([]byte("news"), payload)
+	peer.Send("SUBSCRIBE a b a\n")
+	want := subscribed("a", 1) + subscribed("b", 2) + subscribed("a", 2)
+	for _, channel := range []string{"b", "a", "b"} {
+		_, err := s.broker.publish([]byte(channel), []byte("x"))
+		require.NoError(t, err)
+		want += array("message", channel, "x")
 	}
-	assert.ErrorIs(t, peer.Err(), errBacklog)
+	peer.Send("PING\n") // The loop reads this before it turns to the messages.
+	peer.Expect(want + array("pong", ""))
 }
 
 func TestSubscriptionsAreBounded(t *testing.T) {

@@ -27,6 +27,7 @@ type Conn struct {
 	inner  *reactor.Conn // Off its loop, only for Loop and LocalAddr.
 	remote net.Addr      // Kept for errors: net/http makes a Read fail on every request.
 	handle reactor.Handle
+	secure bool // The loop does TLS.
 
 	writer sync.Mutex // Held until the loop has all of a Write, so that two never interleave.
 
@@ -36,7 +37,9 @@ type Conn struct {
 
 	input        *bytes.Buffer // Nil when empty. At readAhead, the loop pauses.
 	paused       bool
-	inputEnd     error // What Read returns once input is empty.
+	inputLent    bool   // A RawConn.Read has a copy, so nobody else may take any.
+	inputEvents  uint32 // Counts what the loop has done to input and inputEnd.
+	inputEnd     error  // What Read returns once input is empty.
 	readable     sync.Cond
 	readDeadline deadline
 
@@ -49,8 +52,7 @@ type Conn struct {
 // options is what a Conn needs to know of its listener or dial.
 type options struct {
 	network string
-	piece   int  // The most bytes that one send takes.
-	secure  bool // The loop does TLS.
+	piece   int // The most bytes that one send takes.
 }
 
 // adapt checks cfg, and changes it to suit connections that goroutines read.
@@ -62,7 +64,7 @@ func adapt(g *reactor.Group, network string, cfg *reactor.ConnConfig) (options, 
 		return options{}, fmt.Errorf("%w: WhenUnwritable is PauseReading, but Read must not depend on Write", reactor.ErrConfig)
 	}
 	cfg.WhenUnwritable = cmp.Or(cfg.WhenUnwritable, reactor.KeepReading)
-	return options{network, min(maxPiece, cmp.Or(cfg.MaxOutput, maxPiece)), cfg.TLS != nil}, nil
+	return options{network, min(maxPiece, cmp.Or(cfg.MaxOutput, maxPiece))}, nil
 }
 
 func newConn(o options) *Conn {
@@ -82,7 +84,7 @@ func (c *Conn) RemoteAddr() net.Addr { return c.remote }
 // that Write accepted has been sent. The loop gives up only on a peer that takes
 // nothing for [reactor.ConnConfig.CloseTimeout].
 //
-// Close never waits for the peer. With [reactor.ConnConfig.TLS] it waits for the loop
+// Close never waits for the peer. If the loop does TLS, it waits for the loop
 // to come to it, for a second at most, so that close_notify leaves before an exit.
 func (c *Conn) Close() error {
 	c.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 
@@ -12,13 +13,15 @@ import (
 	"github.com/ringloop/ringloop/tasks"
 )
 
+var errHandlerReplaced = fmt.Errorf("%w: a Preface or Layer called SetHandler, which leaves no net.Conn to return", reactor.ErrConfig)
+
 // Dialer makes connections on the loops of a Group, in turn. Any number of
 // goroutines may use it at once, as long as none changes it.
 type Dialer struct {
 	// Group is required.
 	Group *reactor.Group
 	// ConnConfig applies in full, except that connections always read on while
-	// unwritable.
+	// unwritable. A dial whose Preface or Layer calls SetHandler is closed, and fails.
 	reactor.ConnConfig
 }
 
@@ -53,11 +56,16 @@ func (d *Dialer) dial(ctx context.Context, network, addr string) (_ *Conn, err e
 		trace.follow(ctx, dialled.Done())
 		defer func() { trace.finish(err) }()
 	}
-	if _, err := dialled.Wait(ctx); err != nil {
+	opened, err := dialled.Wait(ctx)
+	if err != nil {
 		// The dial may succeed just as ctx ends.
 		dialled.OnComplete(func(h reactor.Handle, _ error) { _ = h.Close() })
 		// OpError repeats what the outer error says, and finds Timeout only on the inner.
 		return nil, cmp.Or(errors.Unwrap(err), err)
+	}
+	if c.inner == nil {
+		_ = opened.Close()
+		return nil, errHandlerReplaced
 	}
 	return c, nil
 }

@@ -18,6 +18,7 @@ type handler struct {
 
 func (h handler) OnOpen(inner *reactor.Conn) {
 	h.inner, h.remote, h.handle = inner, inner.RemoteAddr(), inner.Handle()
+	_, h.secure = inner.TLS() // The settings cannot tell, since a Preface may turn it on.
 }
 
 func (h handler) OnData(_ *reactor.Conn, in []byte) (used int) {
@@ -57,6 +58,7 @@ func (h handler) endInput(err error) {
 
 // wakeReadersAndUnlock wakes every waiting Read, and releases the lock.
 func (h handler) wakeReadersAndUnlock() {
+	h.inputEvents++
 	h.readable.Broadcast()
 	h.mu.Unlock()
 }

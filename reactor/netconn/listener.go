@@ -32,7 +32,8 @@ type Listener struct {
 }
 
 // Listen is [net.Listen] on the loops of g, for "tcp", "tcp4", "tcp6" or "unix".
-// All of cfg applies, except that connections always read on while unwritable.
+// All of cfg applies, except that connections always read on while unwritable. One that
+// a Preface gives to another handler never comes to Accept.
 //
 // Any goroutine may call it.
 func Listen(g *reactor.Group, network, addr string, cfg reactor.ListenConfig) (*Listener, error) {

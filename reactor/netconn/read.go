@@ -37,9 +37,11 @@ func (c *Conn) read(p []byte) (int, error) {
 			return 0, nil
 		case c.readDeadline.passed:
 			return 0, os.ErrDeadlineExceeded
-		case c.input != nil:
-			return c.takeInput(p), nil
-		case c.inputEnd != nil:
+		case c.input != nil && !c.inputLent:
+			n := copy(p, c.input.Bytes())
+			c.discardInput(n)
+			return n, nil
+		case c.input == nil && c.inputEnd != nil:
 			return 0, c.inputEnd
 		case c.onLoop():
 			return 0, tasks.ErrDeadlock
@@ -48,8 +50,8 @@ func (c *Conn) read(p []byte) (int, error) {
 	}
 }
 
-func (c *Conn) takeInput(p []byte) int {
-	n := copy(p, c.input.Next(len(p)))
+func (c *Conn) discardInput(n int) {
+	c.input.Next(n)
 	left := c.input.Len()
 	if left == 0 {
 		c.dropInput()
@@ -58,7 +60,6 @@ func (c *Conn) takeInput(p []byte) int {
 		c.paused = false
 		_ = c.handle.Do((*reactor.Conn).ResumeRead) // If it has ended, OnClose tells why.
 	}
-	return n
 }
 
 // putInput keeps as much of in as there is room for.

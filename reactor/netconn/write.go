@@ -41,6 +41,11 @@ func (c *Conn) write(p []byte) (n int, err error) {
 		c.writer.Lock()
 	}
 	defer c.writer.Unlock()
+	return c.sendInPieces(p)
+}
+
+// sendInPieces needs the writer's lock.
+func (c *Conn) sendInPieces(p []byte) (n int, err error) {
 	for {
 		piece := p[n:min(len(p), n+c.piece)]
 		if err := c.send(piece); err != nil {

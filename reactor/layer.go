@@ -18,6 +18,10 @@ import (
 // A layer may watch, pause, write or close, but passes OnData's input on whole and returns
 // next's result. To turn a connection away it closes it in OnOpen, and does not pass that
 // on: nothing beneath a layer hears of a connection before its OnOpen.
+//
+// On an accepted connection it may pass OnOpen on later, unless that has begun to close by
+// then. Input waits, and a layer that pauses meanwhile holds back the peer's EOF too. A dial
+// fails unless every layer passes OnOpen on at once.
 type Layer func(next Handler) Handler
 
 // maxLayers is what Conn.openedLinks can count.
@@ -54,9 +58,10 @@ type link struct {
 func (l *link) enter(c *Conn) Handler {
 	switch {
 	case c.inHandler: // Endless recursion would end the process.
+		c.handler = BaseHandler{} // Or OnClose would go the same way.
 		panic(errHandlerLoop)
 	case c.openedLinks < l.depth:
-		return BaseHandler{}
+		return unopened{}
 	case l.inner != nil:
 		return l.inner
 	}
@@ -66,9 +71,13 @@ func (l *link) enter(c *Conn) Handler {
 
 func (c *Conn) leaveHandler() { c.inHandler = false }
 
-// OnOpen may come late, from a layer that had to wait. After OnClose it is too late.
+// unopened stands in for what is beneath a layer that has yet to pass OnOpen on.
+type unopened struct{ BaseHandler }
+
+func (unopened) OnData(*Conn, []byte) int { return 0 }
+
 func (l *link) OnOpen(c *Conn) {
-	if c.openedLinks < l.depth && !c.own("OnOpen").Released() {
+	if c.openedLinks < l.depth && c.own("OnOpen").OpenBeneathLayer() {
 		c.openedLinks = l.depth
 		defer c.leaveHandler()
 		l.enter(c).OnOpen(c)

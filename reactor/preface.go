@@ -12,9 +12,10 @@ import (
 // there is, and then as OnData would be until it reports done. The bytes that it has not
 // used go to what follows, so it can peek. They are lent only until it returns.
 //
-// It may use c as a handler does. What it writes leaves in clear. SetHandler chooses who gets
-// OnOpen, StartTLS chooses the TLS settings to follow, and Detach hands the connection over.
-// If it closes the connection, no layer or handler hears of it.
+// It may use c as a handler does. What it writes leaves in clear, even after StartTLS, which
+// only chooses the TLS settings to follow. SetHandler chooses who gets OnOpen, and Detach hands
+// the connection over. If it closes the connection, no layer or handler hears of it. To wait
+// for a timer or an [Offload], it calls PauseRead: ResumeRead has it called again, input or not.
 //
 // The prefaces of a connection must finish within [ConnConfig.HandshakeTimeout], and leave
 // less than 64 KiB unused while they wait. A failure fails the dial, or goes to [Config.OnError],
@@ -22,7 +23,8 @@ import (
 type Preface func(c *Conn, in []byte) (used int, done bool)
 
 // SetAddrs changes what LocalAddr and RemoteAddr return from now on, to the addresses that a
-// proxy has passed on. Only a [Preface] may call it, and no other goroutine may have c yet.
+// proxy has passed on. RemoteAddr keeps no zone. Only a [Preface] may call it, and no other
+// goroutine may have c yet.
 func (c *Conn) SetAddrs(local, remote netip.AddrPort) {
 	switch s := c.own("SetAddrs"); {
 	case !s.InPreface():

@@ -47,11 +47,12 @@ func (c *Conn) InPreface() bool {
 	return ok
 }
 
-func (s *prefaceStage) paused() bool          { return s.c.pausedBy(pausedByUser | pausedByJobs) }
+func (s *prefaceStage) paused() bool          { return s.c.pausedBy(^pausedByHandshake) }
 func (s *prefaceStage) handshakeBacklog() int { return s.c.in.Len() }
 
 func (s *prefaceStage) continueHandshake() {
 	c := s.c
+	c.deliverDrain() // It may end a pause, and the flush would come to it too late.
 	for c.phase == phaseStarting && s.step < c.site.Prefaces && c.unoffered && !s.paused() && c.in.Len() >= c.need {
 		s.offer()
 	}
@@ -115,7 +116,11 @@ func (s *prefaceStage) checkTimeout() {
 
 func (s *prefaceStage) release(bool) {
 	s.timeout.Stop()
-	if err := s.c.endError(); err != nil && !errors.Is(err, ErrDetached) {
+	err := s.c.endError()
+	if s.c.site.Dialled { // Even a Close fails a dial, whose caller needs to know where.
+		err = s.c.cause()
+	}
+	if err != nil && !errors.Is(err, ErrDetached) {
 		s.c.setEndError(fmt.Errorf("%w: %w", ErrPreface, err))
 	}
 }

@@ -61,7 +61,7 @@ func (c *Conn) SetTimeouts(t Timeouts) {
 	}
 	w := c.ensureWatchdog()
 	w.timeouts = c.site.shareTimeouts(t)
-	w.noteInput()
+	w.restartIdle()
 	if !c.closingOrLater() {
 		w.noteOutput()
 	}
@@ -88,6 +88,14 @@ func (c *Conn) ensureWatchdog() *watchdog {
 
 func (w *watchdog) noteInput() {
 	if w != nil {
+		w.timesIdle = 0
+		w.restartIdle()
+	}
+}
+
+// restartIdle gives the peer its time afresh, without taking it for alive.
+func (w *watchdog) restartIdle() {
+	if w != nil {
 		w.hadInput = true
 		w.markDirty()
 	}
@@ -113,7 +121,7 @@ func (w *watchdog) markDirty() {
 func (w *watchdog) stamp(now time.Duration) {
 	c := w.c
 	if w.hadInput {
-		w.lastInput, w.timesIdle = now, 0
+		w.lastInput = now
 	}
 	if w.hadOutput {
 		w.lastOutput, w.stalledSince, w.delivering = now, now, true
@@ -151,13 +159,10 @@ func (w *watchdog) check(now time.Duration) {
 	switch {
 	case acknowledged:
 		c.closeSocket(c.endError())
-	case now >= min(w.readDeadline(), w.idleDeadline()) && w.keptByHandler():
-		w.lastInput = now
-		w.markDirty()
 	case now >= w.readDeadline():
-		w.closeQuiet(now, "nothing received", w.timeouts.ReadIdle)
+		w.expireIdle(now, "nothing received", w.timeouts.ReadIdle)
 	case now >= w.idleDeadline():
-		w.closeQuiet(now, "nothing received or sent", w.timeouts.Idle)
+		w.expireIdle(now, "nothing received or sent", w.timeouts.Idle)
 	case now >= w.stallDeadline() && w.onlyKernelSends(): // It goes on delivering after close(2).
 		c.closeSocket(c.endError())
 	case now >= w.stallDeadline():
@@ -167,13 +172,19 @@ func (w *watchdog) check(now time.Duration) {
 	}
 }
 
+func (w *watchdog) expireIdle(now time.Duration, what string, limit time.Duration) {
+	if w.keptByHandler() {
+		w.lastInput = now
+		w.markDirty()
+	} else {
+		w.closeQuiet(now, what, limit)
+	}
+}
+
 // keptByHandler asks whether an idle timeout should start again. A handler that closes has
 // chosen its own ending.
 func (w *watchdog) keptByHandler() (keep bool) {
 	c := w.c
-	if !c.opened {
-		return false
-	}
 	w.timesIdle = min(w.timesIdle, math.MaxUint16-1) + 1
 	c.Guard(func() { keep = c.events.Idle(int(w.timesIdle)) })
 	return keep || c.discardsInput()

@@ -3,7 +3,10 @@ package reactor_test
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
+	"net/netip"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,6 +17,7 @@ import (
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/reactor/codec"
 )
 
 // idleCase says what a connection has done before it goes idle. Each has echoed once.
@@ -23,7 +27,10 @@ type idleCase struct {
 	timeout bool // It has an Idle timeout.
 	handle  bool // Its Handle is kept, and has been used for one Send.
 	tls     bool
-	echo    int // Bytes.
+	layer   bool
+	key     bool // It has an int under a Key.
+	proxy   bool // It began with a PROXY header.
+	echo    int  // Bytes.
 	// A Go peer's records grow to full size over its first 128 KiB, and crypto/tls doubles
 	// its read buffer to follow them. Other peers, such as OpenSSL, start at full size.
 	fullRecords bool
@@ -34,6 +41,10 @@ var idleCases = []idleCase{
 	{name: "accepted+timeout", echo: 64, timeout: true},
 	{name: "accepted+handle", echo: 64, handle: true},
 	{name: "accepted+timeout+handle", echo: 64, timeout: true, handle: true},
+	{name: "accepted+layer", echo: 64, layer: true},
+	{name: "accepted+layer+key", echo: 64, layer: true, key: true},
+	{name: "accepted+PROXY", echo: 64, proxy: true},
+	{name: "dialled+timeout+handle+layer", echo: 64, timeout: true, handle: true, dialled: true, layer: true},
 	{name: "dialled+timeout+handle", echo: 64, timeout: true, handle: true, dialled: true},
 	{name: "TLS-accepted", echo: 64, tls: true},
 	{name: "TLS-accepted+16KiB", echo: 16 << 10, tls: true},
@@ -78,6 +89,7 @@ type idleConns struct {
 	addr     string
 	listener net.Listener // The peers', if the loop dials.
 	opened   chan reactor.Handle
+	number   reactor.Key[int]
 
 	// These have their full capacity from the start, so they add nothing to the growth.
 	handles []reactor.Handle
@@ -92,6 +104,12 @@ func newIdleConns(b *testing.B, g *reactor.Group, c idleCase, capacity int) *idl
 	b.Cleanup(s.resetPeers)
 	if c.timeout {
 		s.config.Timeouts.Idle = time.Hour
+	}
+	if c.layer {
+		s.config.Layers = []reactor.Layer{countingBytes(new(atomic.Int64))}
+	}
+	if c.proxy {
+		s.config.Prefaces = []reactor.Preface{codec.Proxy(netip.MustParsePrefix("127.0.0.1/32"))}
 	}
 	if c.tls {
 		s.config.TLS = conntest.SelfSigned()
@@ -111,6 +129,9 @@ func newIdleConns(b *testing.B, g *reactor.Group, c idleCase, capacity int) *idl
 }
 
 func (s *idleConns) OnOpen(c *reactor.Conn) {
+	if s.key {
+		s.number.Set(c, 1)
+	}
 	if s.handle && !s.dialled {
 		s.opened <- c.Handle()
 	}
@@ -133,6 +154,10 @@ func (s *idleConns) open() {
 	socket, awaitHandle := s.connect()
 	defer func() { _ = socket.Close() }()
 	testkit.Renew(socket.SetDeadline)
+	if s.proxy {
+		_, err := io.WriteString(socket, "PROXY TCP4 192.0.2.1 198.51.100.2 50000 443\r\n")
+		require.NoError(s.b, err)
+	}
 	peer := socket
 	switch {
 	case s.tls && s.dialled:

@@ -38,11 +38,11 @@ func stackLayers(layers []Layer) (outermost Handler, err error) {
 	}
 	for i, layer := range slices.Backward(layers) {
 		if layer == nil {
-			return nil, fmt.Errorf("Layers[%d] is nil", i)
+			return nil, fmt.Errorf("the Layer at index %d is nil", i)
 		}
 		outermost = layer(&link{outermost, uint8(i + 1)})
 		if isNil(outermost) {
-			return nil, fmt.Errorf("Layers[%d] returned a nil Handler", i)
+			return nil, fmt.Errorf("the Layer at index %d returned a nil Handler", i)
 		}
 	}
 	return outermost, nil

@@ -296,9 +296,9 @@ func TestLayersAreCheckedByListenAndDial(t *testing.T) {
 		require.EqualValues(t, 255, total.Load())
 
 		for want, cfg := range map[string]reactor.ConnConfig{
-			"256 Layers":       withLayers(append(most, most[0])...),
-			"Layers[1] is nil": withLayers(most[0], nil),
-			"nil Handler":      withLayers(func(reactor.Handler) reactor.Handler { return reactor.HandlerFunc(nil) }),
+			"256 Layers":     withLayers(append(most, most[0])...),
+			"index 1 is nil": withLayers(most[0], nil),
+			"nil Handler":    withLayers(func(reactor.Handler) reactor.Handler { return reactor.HandlerFunc(nil) }),
 		} {
 			_, listenErr := r.Listen("tcp", "127.0.0.1:0", conntest.Echo, reactor.ListenConfig{ConnConfig: cfg})
 			dialErr := looptest.Outcome(t, r.Next().Dial(t.Context(), "tcp", ln.Addr().String(), conntest.Echo, cfg))

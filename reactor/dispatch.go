@@ -10,6 +10,7 @@ import (
 
 // dispatch passes a connection from the loop that accepted it to the one that serves it.
 func (ln *Listener) dispatch(from *Loop, fd int) {
+	ln.tally.accepted()
 	to := from
 	if len(ln.acceptors) == 1 || ln.boss != ln.workers { // Otherwise SO_REUSEPORT has chosen the loop.
 		to = ln.nextWorker(from)
@@ -19,6 +20,7 @@ func (ln *Listener) dispatch(from *Loop, fd int) {
 	} else if !to.core.Post(func() { ln.serve(to, fd) }) {
 		_ = from.system.ResetOnClose(fd) // The peer would take FIN for an empty answer.
 		_ = from.system.Close(fd)
+		ln.tally.ended(tasks.ErrShutdown)
 		ln.gate.Arrived()
 		ln.gate.Left()
 	}
@@ -55,15 +57,33 @@ func (ln *Listener) serve(l *Loop, fd int) {
 	}
 	peer, _ := l.system.PeerAddress(fd) // A socket too broken to tell will say so when it is read.
 	c := l.newConn(ln.handler, ln.settings, ln, local, peer)
+	if observer := l.observer(); observer != nil {
+		observer.Accepted(fd, c)
+	}
 	c.start(fd, acceptedEvents{events{c}})
 }
 
-// acceptedEvents also tells the listener when a connection has ended.
+// acceptedEvents also tells the listener when a connection has opened or ended.
 type acceptedEvents struct{ events }
+
+func (e acceptedEvents) Opened() {
+	if d := e.c.origin.listener.draining.Load(); d != nil {
+		d.opening(e.c)
+	}
+	e.events.Opened()
+}
 
 func (e acceptedEvents) Ended(err error) {
 	defer e.c.origin.listener.gate.Left()
-	e.events.Ended(err)
+	defer e.events.Ended(err) // Recording calls err's own methods, which may panic.
+	e.recordEnd(err)
+}
+
+func (e acceptedEvents) recordEnd(err error) {
+	e.c.origin.listener.tally.ended(err)
+	if observer := e.c.origin.loop.observer(); observer != nil {
+		observer.Ended(e.c, err)
+	}
 }
 
 // Failed reports, since the handler never hears of a connection that did not open.
@@ -71,7 +91,11 @@ func (e acceptedEvents) Failed(err error) {
 	l, ln := e.c.origin.loop, e.c.origin.listener
 	defer ln.gate.Left()
 	e.events.Failed(err)
-	if errors.Is(err, tasks.ErrShutdown) || errors.Is(err, ErrDetached) || e.c.stream.Reported() || err == net.ErrClosed { //nolint:errorlint // Bare, it stands for a Preface's Close.
+	if err == net.ErrClosed { // Bare, it stands for a Preface's Close.
+		err = nil
+	}
+	e.recordEnd(err)
+	if err == nil || errors.Is(err, tasks.ErrShutdown) || errors.Is(err, ErrDetached) || e.c.stream.Reported() {
 		return
 	}
 	err = fmt.Errorf("connection from %v: %w", e.c.RemoteAddr(), err)

@@ -34,6 +34,10 @@ type Listener struct {
 	socketFile atomic.Pointer[socketFile] // Nil unless it is ours to remove.
 
 	closed, drained *tasks.Promise[struct{}]
+
+	tally    tally
+	visits   atomic.Int64          // Calls of Each that have not completed.
+	draining atomic.Pointer[drain] // Nil until Drain is called.
 }
 
 func (ln *Listener) start(fds []int, addr net.Addr) {

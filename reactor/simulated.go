@@ -22,6 +22,12 @@ func init() {
 	hook.Buffers = func(loop any) int { return loop.(*Loop).streams.Counters().Buffers }
 }
 
+// observer returns nil unless the loop belongs to package reactortest.
+func (l *Loop) observer() hook.Observer {
+	o, _ := l.system.(hook.Observer)
+	return o
+}
+
 func (l *Loop) attach(fd int, h Handler, cfg ConnConfig, dialled bool, ended func(error)) (*Conn, error) {
 	settings, err := cfg.settings(h, dialled)
 	if err != nil {

@@ -17,6 +17,15 @@ type Socket struct {
 	Config  any // A reactor.ListenConfig for Listen, a reactor.ConnConfig for Attach.
 }
 
+// Observer is a Machine's System that follows the connections of listeners. Each conn
+// is a *reactor.Conn.
+type Observer interface {
+	// Accepted comes before any callback.
+	Accepted(fd int, conn any)
+	// Ended tells why a connection ended, whether or not it had opened.
+	Ended(conn any, err error)
+}
+
 // These belong to the *reactor.Loop of a stepped group. Those that take a Socket own
 // its descriptor, unless they return an error.
 var (

@@ -116,9 +116,16 @@ func (p *Peer) Closed() bool {
 	return p.socket.Released()
 }
 
-// Conn returns the handler's end of a connection made by [Sim.Accept] or [Sim.Dial].
+// Conn returns the handler's end of a connection made by [Sim.Accept], [Sim.Dial] or
+// [Sim.Connect]. It fails the test if a listener has not accepted the connection.
 func (p *Peer) Conn() *reactor.Conn {
 	p.sim.t.Helper()
+	if p.inBacklog() {
+		p.sim.Settle()
+	}
+	if p.inBacklog() {
+		p.sim.t.Fatalf("reactortest: the listener has not accepted the connection; is it paused, full or closed?")
+	}
 	if p.conn == nil {
 		p.sim.t.Fatalf("reactortest: only the code that dialled a Server has its Conn")
 	}

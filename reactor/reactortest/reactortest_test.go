@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"runtime"
 	"slices"
@@ -189,8 +190,12 @@ func TestMistakesFailTheTest(t *testing.T) {
 		"not closed yet":     func(s *reactortest.Sim) { _ = s.Accept(shout, defaults).Err() },
 		"want an IP address": func(s *reactortest.Sim) { s.Listen("tcp", "example.com:80") },
 		"nobody has dialled": func(s *reactortest.Sim) { s.Listen("tcp", "192.0.2.1:80").Accept() },
-		"cannot listen": func(s *reactortest.Sim) {
-			_, _ = s.Loop().Group().Listen("tcp", "127.0.0.1:0", shout, reactor.ListenConfig{})
+		"connection refused": func(s *reactortest.Sim) { s.Connect(&net.UnixAddr{Net: "unix", Name: "nobody"}) },
+		"Connect to <nil>":   func(s *reactortest.Sim) { s.Connect(nil) },
+		"has not accepted": func(s *reactortest.Sim) {
+			ln, _ := s.Loop().Group().Listen("tcp", ":0", shout, reactor.ListenConfig{})
+			ln.Pause()
+			s.Connect(ln.Addr()).Conn()
 		},
 		"has no UDP": func(s *reactortest.Sim) {
 			_, _ = s.Loop().Group().ListenPacket("udp", "127.0.0.1:0", reactor.BasePacketHandler{}, reactor.PacketConfig{})

@@ -57,6 +57,7 @@ type Sim struct {
 	loop    *reactor.Loop
 	stepper hook.Stepper
 	peers   []*Peer
+	clients clients
 	inside  bool // A callback may be running.
 	idle    bool // The last turn found nothing to do.
 
@@ -69,7 +70,7 @@ type Sim struct {
 // set. The fields of cfg that choose loops, back ends and a strategy have no effect.
 func New(t TB, cfg reactor.Config) *Sim {
 	t.Helper()
-	s := &Sim{t: t, kernel: sim.New(sim.Config{
+	s := &Sim{t: t, clients: newClients(), kernel: sim.New(sim.Config{
 		HoldClock: true, NeverBlock: true, SocketBuffer: socketBuffer, BufferSize: socketBuffer,
 	})}
 	s.kernel.OnBlock(func(time.Duration) { s.idle = true })
@@ -107,7 +108,7 @@ func (s *Sim) close() {
 }
 
 // Loop returns the loop, for tasks, timers and [reactor.Loop.Dial]. Its Group
-// cannot listen: use [Sim.Accept].
+// listens on the simulated network, where [Sim.Connect] reaches it.
 func (s *Sim) Loop() *reactor.Loop { return s.loop }
 
 // Settle runs the loop until it has nothing left to do at the present time. Call

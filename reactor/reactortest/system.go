@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 
 	"github.com/ringloop/ringloop/internal/selector"
 )
@@ -20,10 +19,6 @@ func (c connectionsOnly) refuse(why string) error {
 	err := fmt.Errorf("%s: %w", why, errors.ErrUnsupported)
 	c.sim.report(err)
 	return err
-}
-
-func (c connectionsOnly) ListenStream(string, string, selector.ListenOptions) ([]int, net.Addr, error) {
-	return nil, nil, c.refuse("a Sim's Group cannot listen; use Sim.Accept")
 }
 
 func (c connectionsOnly) ListenUDP(string, string, selector.ListenOptions) ([]selector.UDPSocket, error) {

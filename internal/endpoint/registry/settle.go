@@ -56,7 +56,14 @@ func (t *Table) Stopping() bool { return t.stopping }
 
 // NotifyShutdown gives the owner its one Shutdown call, if the loop is shutting down.
 func (e *Entry) NotifyShutdown() {
-	if e.table.stopping && !e.notified && !e.closed {
+	if e.table.stopping {
+		e.NotifyShutdownNow()
+	}
+}
+
+// NotifyShutdownNow gives the owner its one Shutdown call, even if the loop runs on.
+func (e *Entry) NotifyShutdownNow() {
+	if !e.notified && !e.closed {
 		e.notified = true
 		e.owner.Shutdown()
 	}

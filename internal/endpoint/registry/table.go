@@ -19,7 +19,8 @@ type Endpoint interface {
 	// Flush starts and cancels operations until they match what the endpoint
 	// wants now. It follows Entry.Touch, and every rebuild.
 	Flush()
-	// Shutdown tells that the loop has begun to shut down. It comes once.
+	// Shutdown tells that the loop has begun to shut down, or follows
+	// Entry.NotifyShutdownNow. It comes once.
 	Shutdown()
 	// Abort must end the endpoint at once, by calling Entry.Close.
 	Abort(cause error)

@@ -343,3 +343,18 @@ func TestDrainOutlivesARebuildAndTheLoopsThatEnd(t *testing.T) {
 		}
 	})
 }
+
+// C36, C33
+func TestDrainLeavesADetachedConnectionAlone(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		detached := make(chan *tasks.Future[net.Conn], 1)
+		h := conntest.Record(t, conntest.Script{Shutdown: func(c *reactor.Conn) { detached <- c.Detach() }})
+		ln := r.Serve(h, reactor.ListenConfig{})
+		_, peers := openMany(t, ln, h, 1)
+		require.Zero(t, looptest.Value(t, ln.Drain(time.Hour)))
+		require.Equal(t, reactor.CloseCounts{Detached: 1}, ln.Stats().Closed)
+
+		conntest.NewPeer(t, looptest.Value(t, testkit.Receive(t, detached))).Send("still here")
+		peers[0].Expect("still here")
+	})
+}

@@ -51,7 +51,6 @@ func TestEachEndingIsCountedOnceUnderItsCause(t *testing.T) {
 	}{
 		"hang-up":          {peer: hangUp, want: counts{Orderly: 1}},
 		"preface closes":   {cfg: preface(func(c *reactor.Conn) { _ = c.Close() }), peer: hangUp, want: counts{Orderly: 1}},
-		"detached":         {script: abort(reactor.ErrDetached), peer: wait, want: counts{Detached: 1}},
 		"budget":           {script: abort(reactor.ErrBufferBudget), peer: wait, want: counts{BufferBudget: 1}},
 		"panic":            {script: conntest.Script{Open: func(*reactor.Conn) { panic("oops") }}, peer: wait, want: counts{Panic: 1}},
 		"preface panics":   {cfg: preface(func(*reactor.Conn) { panic("oops") }), peer: wait, want: counts{Panic: 1}},

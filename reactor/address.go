@@ -64,8 +64,6 @@ func (c *Conn) RemoteAddr() net.Addr {
 	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, c.addrs.peerPort))
 }
 
-func netAddr(a selector.Address) net.Addr { return a.Net() }
-
 func selectorAddress(a net.Addr) selector.Address {
 	if tcp, ok := a.(*net.TCPAddr); ok {
 		return selector.Address{IP: selector.Unmap(tcp.AddrPort())}

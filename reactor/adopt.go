@@ -1,7 +1,6 @@
 package reactor
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -161,37 +160,8 @@ func (a *adoption) start() {
 	}
 	input := a.input
 	a.conn, a.input = c, nil // A TLS session keeps a alive.
-	c.stream.Adopt(&c.origin.site, a.fd, c.origin.addrs.kind(), adoptEvents{events{c}, a}, input, a.session)
+	c.observeStart(a.fd)
+	c.stream.Adopt(&c.origin.site, a.fd, c.origin.addrs.kind(), promisedEvents{events{c}, a.promise, a.fail}, input, a.session)
 }
 
 func (a *adoption) fail(err error) { a.promise.Fail(fmt.Errorf("ringloop: adopt: %w", err)) }
-
-// adoptEvents also completes the Future.
-type adoptEvents struct {
-	events
-	a *adoption
-}
-
-func (e adoptEvents) Opened() {
-	defer e.settle()
-	e.events.Opened()
-}
-
-func (e adoptEvents) settle() {
-	if e.c.reachedHandler() {
-		e.c.stream.SetEvents(e.events)
-		e.a.promise.Succeed(e.c.Handle())
-	} else {
-		_ = e.c.stream.Finish(errTurnedAway, 0)
-	}
-}
-
-func (e adoptEvents) Failed(err error) {
-	e.events.Failed(err)
-	e.a.fail(err)
-}
-
-func (e adoptEvents) Ended(err error) {
-	defer e.a.fail(cmp.Or(err, errTurnedAway))
-	e.events.Ended(err)
-}

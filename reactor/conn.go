@@ -137,7 +137,8 @@ func (c *Conn) Context() context.Context { return c.own("Context").Context() }
 // the loop calls then, if it is not nil, ahead of any OnData. A failure, or a
 // second StartTLS, goes to OnClose.
 //
-// In a [Preface], cfg takes the place of [ConnConfig.TLS], and then follows OnOpen.
+// In a [Preface], cfg takes the place of [ConnConfig.TLS]. The handshake begins once the
+// prefaces are done, their writes leave in clear, and then follows OnOpen.
 func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
 	c.own("StartTLS").StartTLS(cfg, then)
 	c.mark = 0

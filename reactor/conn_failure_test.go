@@ -272,7 +272,7 @@ func TestConnectionThatTheSelectorRefusesIsReset(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{})
 	fd, peer := s.Kernel.Pair()
 	s.Kernel.FailAttach(1, errTestCause)
-	_, _ = hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: conntest.Echo, Config: reactor.ConnConfig{}}, false, func(error) {})
+	_, _ = hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: conntest.Echo, Config: reactor.ConnConfig{}}, false)
 	_, err := peer.Read(make([]byte, 1))
 	require.ErrorIs(t, err, syscall.ECONNRESET)
 }

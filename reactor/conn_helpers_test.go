@@ -120,7 +120,7 @@ func dialMany(t *testing.T, addr net.Addr, n int) []*conntest.Peer {
 func attachToSim(t *testing.T, s *looptest.Sim, h reactor.Handler, cfg reactor.ConnConfig) *sim.Peer {
 	t.Helper()
 	fd, peer := s.Kernel.Pair()
-	_, err := hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: h, Config: cfg}, false, func(error) {})
+	_, err := hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: h, Config: cfg}, false)
 	require.NoError(t, err)
 	return peer
 }

@@ -152,3 +152,13 @@ func TestOnIdleServesAPrefaceWithinHandshakeTimeout(t *testing.T) {
 	require.Equal(t, "12", peer.Received())
 	require.ErrorContains(t, peer.Err(), "not done after 10s")
 }
+
+// C17
+func TestOnIdleGoesOnCountingAfterAPause(t *testing.T) {
+	sim, end, peer := simPair(t, askingOnIdle(pingTwice), withTimeouts(readIdleMinute))
+	sim.Advance(time.Minute)
+	end.Conn.PauseRead()
+	end.Conn.ResumeRead()
+	sim.Advance(time.Minute)
+	require.Equal(t, "12", peer.Received())
+}

@@ -81,7 +81,7 @@ func TestFloodsHaveAShareOfEachTurn(t *testing.T) {
 	defer stepper.Close()
 	l := g.(*reactor.Group).Next()
 	fd, _ := kernel.Pair()
-	c, err := hook.Attach(l, hook.Socket{FD: fd, Handler: conntest.Echo, Config: reactor.ConnConfig{}}, false, func(error) {})
+	c, err := hook.Attach(l, hook.Socket{FD: fd, Handler: conntest.Echo, Config: reactor.ConnConfig{}}, false)
 	require.NoError(t, err)
 	_, _ = c.(*reactor.Conn).Write(conntest.Noise(0, 8<<20))
 	for written := uint64(0); written < 8<<20; written = l.Stats().BytesWritten {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ringloop/ringloop/internal/deadline"
 	"github.com/ringloop/ringloop/internal/endpoint/dial"
-	"github.com/ringloop/ringloop/internal/endpoint/stream"
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/tasks"
 	"github.com/ringloop/ringloop/timer"
@@ -155,17 +154,16 @@ func (d *dialling) connected(fd int, local, peer selector.Address, err error) {
 		return
 	}
 	d.conn = d.loop.newConn(d.handler, d.settings, nil, local, peer)
-	d.conn.start(fd, dialEvents{events{d.conn}, d})
+	d.conn.start(fd, dialEvents{promisedEvents{events{d.conn}, d.promise, d.fail}, d})
 }
 
 func (d *dialling) fail(err error) {
 	d.promise.Fail(fmt.Errorf("ringloop: dial %s %s: %w", d.network, d.addr, err))
 }
 
-// dialEvents also completes the dial. It lasts until OnOpen, so that an open connection
-// does not keep its dialling alive.
+// dialEvents lets a dial be cancelled until OnOpen.
 type dialEvents struct {
-	events
+	promisedEvents
 	d *dialling
 }
 
@@ -178,29 +176,4 @@ func (e dialEvents) Ready() bool {
 	}
 	d.opened = d.promise.SetUncancellable()
 	return d.opened
-}
-
-func (e dialEvents) Opened() {
-	defer e.settle()
-	e.events.Opened()
-}
-
-// settle completes the dial, unless a Layer has kept the connection from the handler.
-func (e dialEvents) settle() {
-	if e.c.reachedHandler() {
-		e.c.stream.SetEvents(e.events)
-		e.d.promise.Succeed(e.c.Handle())
-	} else {
-		_ = e.c.stream.Finish(errTurnedAway, stream.JobsOnly)
-	}
-}
-
-func (e dialEvents) Ended(err error) {
-	defer e.d.fail(cmp.Or(err, errTurnedAway))
-	e.events.Ended(err)
-}
-
-func (e dialEvents) Failed(err error) {
-	e.events.Failed(err)
-	e.d.fail(err)
 }

@@ -57,9 +57,6 @@ func (ln *Listener) serve(l *Loop, fd int) {
 	}
 	peer, _ := l.system.PeerAddress(fd) // A socket too broken to tell will say so when it is read.
 	c := l.newConn(ln.handler, ln.settings, ln, local, peer)
-	if observer := l.observer(); observer != nil {
-		observer.Accepted(fd, c)
-	}
 	c.start(fd, acceptedEvents{events{c}})
 }
 
@@ -76,25 +73,18 @@ func (e acceptedEvents) Opened() {
 func (e acceptedEvents) Ended(err error) {
 	defer e.c.origin.listener.gate.Left()
 	defer e.events.Ended(err) // Recording calls err's own methods, which may panic.
-	e.recordEnd(err)
-}
-
-func (e acceptedEvents) recordEnd(err error) {
 	e.c.origin.listener.tally.ended(err)
-	if observer := e.c.origin.loop.observer(); observer != nil {
-		observer.Ended(e.c, err)
-	}
 }
 
 // Failed reports, since the handler never hears of a connection that did not open.
 func (e acceptedEvents) Failed(err error) {
 	l, ln := e.c.origin.loop, e.c.origin.listener
 	defer ln.gate.Left()
-	e.events.Failed(err)
 	if err == net.ErrClosed { // Bare, it stands for a Preface's Close.
 		err = nil
 	}
-	e.recordEnd(err)
+	e.events.Failed(err)
+	ln.tally.ended(err)
 	if err == nil || errors.Is(err, tasks.ErrShutdown) || errors.Is(err, ErrDetached) || e.c.stream.Reported() {
 		return
 	}

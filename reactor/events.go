@@ -2,14 +2,13 @@ package reactor
 
 import "github.com/ringloop/ringloop/internal/endpoint/tlsio"
 
-// events adapts a Conn and its Handler to [stream.Events]. A listener and a dial embed it,
+// events adapts a Conn and its Handler to [stream.Events]. A listener, a dial and Adopt embed it,
 // to learn how their connections begin and end.
 type events struct{ c *Conn }
 
 func (e events) Addresses() tlsio.Addresses { return e.c }
 
 func (events) Ready() bool       { return true }
-func (e events) Failed(error)    { e.c.origin.leave() }
 func (e events) Opened()         { e.c.outermost().OnOpen(e.c) }
 func (e events) EOF(rest []byte) { e.c.outermost().OnEOF(e.c, rest) }
 func (e events) Drained()        { e.c.outermost().OnDrain(e.c) }
@@ -40,8 +39,14 @@ func (e events) Idle(times int) (keep bool) {
 	return n != nil && n.onIdle != nil && n.onIdle(e.c, times)
 }
 
+func (e events) Failed(err error) {
+	e.c.origin.leave()
+	e.c.observeEnd(err)
+}
+
 func (e events) Ended(err error) {
 	e.c.origin.leave()
+	e.c.observeEnd(err)
 	e.c.UnsubscribeAll()
 	e.c.outermost().OnClose(e.c, err)
 }

@@ -33,8 +33,8 @@ type Handler interface {
 	// a Handle that it refused.
 	OnDrain(c *Conn)
 
-	// OnShutdown tells that the loop is shutting down. The handler should close
-	// when it is ready, or the shutdown's timeout will abort the connection.
+	// OnShutdown tells that the loop is shutting down, or that [Listener.Drain] was called.
+	// The handler should close when it is ready, or the timeout will abort the connection.
 	OnShutdown(c *Conn)
 
 	// OnClose comes last, once the descriptor is closed. err is nil only if every

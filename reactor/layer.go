@@ -27,8 +27,6 @@ type Layer func(next Handler) Handler
 // maxLayers is what Conn.openedLinks can count.
 const maxLayers = math.MaxUint8
 
-var errTurnedAway = errors.New("a Layer did not pass OnOpen on")
-
 var errHandlerLoop = errors.New("ringloop: SetHandler was given a Layer's next Handler, or one that calls it; use a Key for a layer's state")
 
 // stackLayers returns the outermost Handler, or nil for no layers.

@@ -67,7 +67,7 @@ func (g *Group) Listen(network, addr string, h Handler, cfg ListenConfig) (*List
 	if err != nil {
 		return nil, fmt.Errorf("ringloop: listen on %s: %w", addr, err)
 	}
-	if network == "unix" && ln.acceptors[0].observer() == nil { // A real file at a simulated path is somebody else's.
+	if network == "unix" && !ln.acceptors[0].simulated() { // A real file at a simulated path is somebody else's.
 		ln.socketFile.Store(findSocketFile(addr))
 	}
 	ln.start(fds, bound)

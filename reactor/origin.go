@@ -36,10 +36,10 @@ func (l *Loop) newConn(h Handler, settings *settings, ln *Listener, local, peer 
 	if o == nil {
 		o = &origin{site: stream.Site{Shared: l.streams, Settings: settings.Settings}, hooks: settings.hooks, loop: l, listener: ln, addrs: shared}
 		if own.localPort == 0 {
-			o.local = netAddr(local)
+			o.local = local.Net()
 		}
 		if shared.kind() == selector.Unix {
-			o.peer = netAddr(peer)
+			o.peer = peer.Net()
 		}
 		l.origins[key] = o
 	}
@@ -49,6 +49,7 @@ func (l *Loop) newConn(h Handler, settings *settings, ln *Listener, local, peer 
 
 // start puts the socket on the loop. The connection owns fd from now on.
 func (c *Conn) start(fd int, e stream.Events) {
+	c.observeStart(fd)
 	c.stream.Start(&c.origin.site, fd, c.origin.addrs.kind(), e)
 }
 

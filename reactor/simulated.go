@@ -10,25 +10,38 @@ func init() {
 		cfg := s.Config.(ListenConfig)
 		ln, err := loop.(*Loop).group.newListener(s.Handler.(Handler), &cfg)
 		if err == nil {
-			ln.start([]int{s.FD}, netAddr(addr))
+			ln.start([]int{s.FD}, addr.Net())
 		}
 		return ln, err
 	}
-	hook.Attach = func(loop any, s hook.Socket, dialled bool, ended func(error)) (any, error) {
+	hook.Attach = func(loop any, s hook.Socket, dialled bool) (any, error) {
 		h, _ := s.Handler.(Handler) // The settings refuse nil.
-		return loop.(*Loop).attach(s.FD, h, s.Config.(ConnConfig), dialled, ended)
+		return loop.(*Loop).attach(s.FD, h, s.Config.(ConnConfig), dialled)
 	}
 	hook.Descriptor = func(conn any) int { return conn.(*Conn).stream.FD() }
 	hook.Buffers = func(loop any) int { return loop.(*Loop).streams.Counters().Buffers }
 }
 
-// observer returns nil unless the loop belongs to package reactortest.
-func (l *Loop) observer() hook.Observer {
-	o, _ := l.system.(hook.Observer)
-	return o
+// simulated reports whether the loop belongs to package reactortest.
+func (l *Loop) simulated() bool {
+	_, is := l.system.(hook.Observer)
+	return is
 }
 
-func (l *Loop) attach(fd int, h Handler, cfg ConnConfig, dialled bool, ended func(error)) (*Conn, error) {
+// observeStart and observeEnd do nothing unless the loop is simulated.
+func (c *Conn) observeStart(fd int) {
+	if o, ok := c.Loop().system.(hook.Observer); ok {
+		o.Started(fd, c)
+	}
+}
+
+func (c *Conn) observeEnd(err error) {
+	if o, ok := c.Loop().system.(hook.Observer); ok {
+		o.Ended(c, err)
+	}
+}
+
+func (l *Loop) attach(fd int, h Handler, cfg ConnConfig, dialled bool) (*Conn, error) {
 	settings, err := cfg.settings(h, dialled)
 	if err != nil {
 		return nil, err
@@ -36,22 +49,6 @@ func (l *Loop) attach(fd int, h Handler, cfg ConnConfig, dialled bool, ended fun
 	local, _ := l.system.LocalAddress(fd) // A new simulated connection has both.
 	peer, _ := l.system.PeerAddress(fd)
 	c := l.newConn(h, settings, nil, local, peer)
-	c.start(fd, observedEvents{events{c}, ended})
+	c.start(fd, events{c})
 	return c, nil
-}
-
-// observedEvents also tells a test how a connection ended.
-type observedEvents struct {
-	events
-	ended func(error)
-}
-
-func (e observedEvents) Failed(err error) {
-	e.ended(err)
-	e.events.Failed(err)
-}
-
-func (e observedEvents) Ended(err error) {
-	e.ended(err)
-	e.events.Ended(err)
 }

@@ -91,7 +91,8 @@ func (c *Conn) Sent() *tasks.Future[struct{}] { return c.own("Sent").Sent(c.orig
 func (c *Conn) Writable() bool { return c.own("Writable").Writable() }
 
 // Written returns how many bytes of output the connection has taken in all, files included,
-// whether or not they have been sent. Call it only on c's loop.
+// whether or not they have been sent. Those from a Handle or a Topic count once they reach the
+// loop. Call it only on c's loop.
 func (c *Conn) Written() int64 { return c.own("Written").Written() }
 
 // Queued returns how many bytes of output have yet to reach the kernel.

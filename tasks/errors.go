@@ -12,7 +12,8 @@ var (
 	ErrNilTask = executor.ErrNilTask
 	// ErrQueueFull refuses a task for lack of room. See [Policy].
 	ErrQueueFull = executor.ErrQueueFull
-	// ErrShutdown refuses a task because its loop has shut down.
+	// ErrShutdown refuses a task because its loop has shut down. It is also the error of a
+	// connection that a shutdown, or its listener's Drain, has ended.
 	ErrShutdown = executor.ErrShutdown
 	// ErrCancelled is the outcome of a cancelled Future.
 	ErrCancelled = executor.ErrCancelled

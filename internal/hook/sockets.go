@@ -17,11 +17,10 @@ type Socket struct {
 	Config  any // A reactor.ListenConfig for Listen, a reactor.ConnConfig for Attach.
 }
 
-// Observer is a Machine's System that follows the connections of listeners. Each conn
-// is a *reactor.Conn.
+// Observer is a Machine's System that follows connections. Each conn is a *reactor.Conn.
 type Observer interface {
-	// Accepted comes before any callback.
-	Accepted(fd int, conn any)
+	// Started comes before any callback.
+	Started(fd int, conn any)
 	// Ended tells why a connection ended, whether or not it had opened.
 	Ended(conn any, err error)
 }
@@ -32,8 +31,8 @@ var (
 	// Listen serves a listening socket, and returns its *reactor.Listener.
 	Listen func(loop any, s Socket, addr selector.Address) (listener any, err error)
 	// Attach serves a connected socket as if it had been accepted or dialled, and
-	// returns its *reactor.Conn. Whichever handler gets OnClose, ended is told too.
-	Attach func(loop any, s Socket, dialled bool, ended func(error)) (conn any, err error)
+	// returns its *reactor.Conn.
+	Attach func(loop any, s Socket, dialled bool) (conn any, err error)
 	// Descriptor returns that of a *reactor.Conn.
 	Descriptor func(conn any) int
 	// Buffers returns how many chunks of input and output the loop has in use.

@@ -201,3 +201,14 @@ func TestCloseWaitsForTheCloseNotifyOfTLSThatAPrefaceBegan(t *testing.T) {
 		requireRest(t, peer, "")
 	})
 }
+
+// C36
+func TestStatsCountWhatAcceptNeverSees(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		refuse := func(c *reactor.Conn, _ []byte) (int, bool) { _ = c.Close(); return 0, false }
+		ln := listen(t, g, reactor.ConnConfig{Prefaces: []reactor.Preface{refuse}})
+		require.NoError(t, dialNet(t, ln.Addr()).Close())
+		want := reactor.ListenerStats{Accepted: 1, Closed: reactor.CloseCounts{Orderly: 1}}
+		testkit.Eventually(t, "it is counted", func() bool { return ln.Stats() == want })
+	})
+}

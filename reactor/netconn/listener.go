@@ -79,6 +79,9 @@ func listen(g *reactor.Group, network string, cfg *reactor.ListenConfig, ahead i
 // Addr returns the address listened on, which is shared and must not be changed.
 func (ln *Listener) Addr() net.Addr { return ln.inner.Addr() }
 
+// Stats is [reactor.Listener.Stats]. It also counts the connections that Accept has not returned.
+func (ln *Listener) Stats() reactor.ListenerStats { return ln.inner.Stats() }
+
 // Accept waits for the next connection, which is a [*Conn]. Once the listener is
 // closed, by Close or by its Group's shutdown, the error wraps [net.ErrClosed].
 func (ln *Listener) Accept() (net.Conn, error) {

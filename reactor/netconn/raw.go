@@ -8,7 +8,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/ringloop/ringloop/internal/hook"
+	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
 )
@@ -51,7 +51,7 @@ func (c *Conn) control(f func(fd uintptr)) error {
 	case err != nil:
 	case c.onLoop():
 		err = call(c.inner)
-	case hook.OnIOLoop(): // Two loops could wait for each other.
+	case executor.OnIOLoop(): // Two loops could wait for each other.
 		err = tasks.ErrDeadlock
 	default:
 		err = c.callOnLoop(call)
@@ -145,7 +145,7 @@ func (c *Conn) lendInput(f func(fd uintptr) bool) (taken int, done bool, err err
 
 // rawWrite calls f whenever the kernel has all earlier output.
 func (c *Conn) rawWrite(f func(fd uintptr) bool) error {
-	if hook.OnIOLoop() {
+	if executor.OnIOLoop() {
 		return tasks.ErrDeadlock
 	}
 	c.writer.Lock()

@@ -8,14 +8,14 @@ import (
 )
 
 // Accept opens a connection as a listener would, and returns the client's end.
-// h has had its OnOpen. A Sim can have any number of connections.
+// h has had its OnOpen, unless a Preface waits. A Sim can have any number of connections.
 func (s *Sim) Accept(h reactor.Handler, cfg reactor.ConnConfig) *Peer {
 	s.t.Helper()
 	return s.connect(h, cfg, false)
 }
 
 // Dial opens a connection as [reactor.Loop.Dial] would, and returns the server's
-// end. h has had its OnOpen.
+// end. h has had its OnOpen, unless a Preface waits.
 func (s *Sim) Dial(h reactor.Handler, cfg reactor.ConnConfig) *Peer {
 	s.t.Helper()
 	return s.connect(h, cfg, true)
@@ -33,12 +33,10 @@ func (s *Sim) connect(h reactor.Handler, cfg reactor.ConnConfig, dialled bool) (
 	s.act(func() {
 		fd, socket := s.kernel.Pair()
 		p = s.newPeer(socket)
-		var conn any
-		conn, err = hook.Attach(s.loop, hook.Socket{FD: fd, Handler: h, Config: cfg}, dialled, func(err error) { p.err = err })
+		_, err = hook.Attach(s.loop, hook.Socket{FD: fd, Handler: h, Config: cfg}, dialled)
 		if err != nil {
 			_ = s.kernel.Close(fd)
 		}
-		p.conn = conn.(*reactor.Conn)
 	})
 	if err != nil {
 		s.t.Fatalf("reactortest: %v", err)

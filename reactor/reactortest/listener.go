@@ -5,10 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/ringloop/ringloop/internal/endpoint/dial"
-	"github.com/ringloop/ringloop/internal/hook"
 	"github.com/ringloop/ringloop/internal/selector"
-	"github.com/ringloop/ringloop/internal/selector/sim"
-	"github.com/ringloop/ringloop/reactor"
 )
 
 // Connect opens a connection to a [reactor.Listener] of the loop's Group, and returns the
@@ -29,7 +26,7 @@ func (s *Sim) Connect(addr net.Addr) (p *Peer) {
 		s.t.Fatalf("reactortest: Connect to %v: %v", addr, err)
 	}
 	p = s.newPeer(socket)
-	s.clients.inBacklog[*socket] = p
+	p.inBacklog = true
 	s.Settle()
 	return p
 }
@@ -43,36 +40,4 @@ func (c connectionsOnly) ListenStream(network, addr string, options selector.Lis
 		}
 	}
 	return c.System.ListenStream(network, addr, options)
-}
-
-// clients are the peers from Connect that have yet to learn their Conn, or how it ended.
-type clients struct {
-	inBacklog map[sim.Peer]*Peer
-	accepted  map[*reactor.Conn]*Peer
-}
-
-func newClients() clients {
-	return clients{make(map[sim.Peer]*Peer), make(map[*reactor.Conn]*Peer)}
-}
-
-func (p *Peer) inBacklog() bool { return p.sim.clients.inBacklog[*p.socket] != nil }
-
-var _ hook.Observer = connectionsOnly{}
-
-// Accepted implements [hook.Observer]. What the loop itself has dialled has no Peer.
-func (c connectionsOnly) Accepted(fd int, conn any) {
-	clients, socket := c.sim.clients, *c.sim.kernel.PeerOf(fd)
-	if p := clients.inBacklog[socket]; p != nil {
-		delete(clients.inBacklog, socket)
-		p.conn = conn.(*reactor.Conn)
-		clients.accepted[p.conn] = p
-	}
-}
-
-// Ended implements [hook.Observer].
-func (c connectionsOnly) Ended(conn any, err error) {
-	if p := c.sim.clients.accepted[conn.(*reactor.Conn)]; p != nil {
-		delete(c.sim.clients.accepted, p.conn)
-		p.err = err
-	}
 }

@@ -23,13 +23,16 @@ type Peer struct {
 	socket *sim.Peer
 	unread bytes.Buffer
 	end    error // How the output ended: io.EOF or ECONNRESET.
-	conn   *reactor.Conn
-	err    error
+
+	inBacklog bool
+	conn      *reactor.Conn // The latest, if it has been adopted more than once.
+	closed    bool
+	err       error
 }
 
 func (s *Sim) newPeer(socket *sim.Peer) *Peer {
 	p := &Peer{sim: s, socket: socket}
-	s.peers = append(s.peers, p)
+	s.peers, s.bySocket[*socket] = append(s.peers, p), p
 	return p
 }
 
@@ -113,21 +116,21 @@ func (p *Peer) EOF() bool {
 func (p *Peer) Closed() bool {
 	p.sim.t.Helper()
 	p.sim.Settle()
-	return p.socket.Released()
+	return p.closed || p.socket.Released()
 }
 
 // Conn returns the handler's end of a connection made by [Sim.Accept], [Sim.Dial] or
-// [Sim.Connect]. It fails the test if a listener has not accepted the connection.
+// [Sim.Connect], or adopted from [Sim.Pipe]. It fails the test if the loop has not taken it.
 func (p *Peer) Conn() *reactor.Conn {
 	p.sim.t.Helper()
-	if p.inBacklog() {
+	if p.conn == nil {
 		p.sim.Settle()
 	}
-	if p.inBacklog() {
+	if p.inBacklog {
 		p.sim.t.Fatalf("reactortest: the listener has not accepted the connection; is it paused, full or closed?")
 	}
 	if p.conn == nil {
-		p.sim.t.Fatalf("reactortest: only the code that dialled a Server has its Conn")
+		p.sim.t.Fatalf("reactortest: only the code that dialled a Server has its Conn, and a Pipe has none until it is adopted")
 	}
 	return p.conn
 }

@@ -52,14 +52,15 @@ var awaitLimit = 30 * time.Second
 
 // Sim is one loop on a simulated machine. It belongs to the goroutine that made it.
 type Sim struct {
-	t       TB
-	kernel  *sim.Kernel
-	loop    *reactor.Loop
-	stepper hook.Stepper
-	peers   []*Peer
-	clients clients
-	inside  bool // A callback may be running.
-	idle    bool // The last turn found nothing to do.
+	t        TB
+	kernel   *sim.Kernel
+	loop     *reactor.Loop
+	stepper  hook.Stepper
+	peers    []*Peer
+	bySocket map[sim.Peer]*Peer
+	byConn   map[*reactor.Conn]*Peer // Until each has ended.
+	inside   bool                    // A callback may be running.
+	idle     bool                    // The last turn found nothing to do.
 
 	mu   sync.Mutex
 	over bool // The test has ended, and must hear no more.
@@ -70,7 +71,7 @@ type Sim struct {
 // set. The fields of cfg that choose loops, back ends and a strategy have no effect.
 func New(t TB, cfg reactor.Config) *Sim {
 	t.Helper()
-	s := &Sim{t: t, clients: newClients(), kernel: sim.New(sim.Config{
+	s := &Sim{t: t, bySocket: make(map[sim.Peer]*Peer), byConn: make(map[*reactor.Conn]*Peer), kernel: sim.New(sim.Config{
 		HoldClock: true, NeverBlock: true, SocketBuffer: socketBuffer, BufferSize: socketBuffer,
 	})}
 	s.kernel.OnBlock(func(time.Duration) { s.idle = true })
@@ -102,6 +103,7 @@ func (s *Sim) close() {
 		s.over = true
 	}()
 	s.stepper.Close()
+	s.kernel.CloseNetConns()
 	if err := s.kernel.Audit(); err != nil {
 		s.t.Errorf("reactortest: a real socket was given to the simulated loop, or ringloop has a bug: %v", err)
 	}

@@ -176,7 +176,7 @@ func (c *Conn) ResumeRead() { c.resume(pausedByUser) }
 func (c *Conn) resume(pause pauses) {
 	if c.pausedBy(pause) {
 		c.pauses &^= pause
-		c.watchdog.noteInput() // Idle timeouts start afresh after a pause (C17).
+		c.watchdog.restartIdle() // Idle timeouts start afresh after a pause (C17).
 		c.offerAgain()
 	}
 }

@@ -108,7 +108,7 @@ func TestCloseDoesNotWaitForAHandshakeThatNoOutputNeeds(t *testing.T) {
 func TestHandshakeTimeoutStandsStillWhileTheLoopIsStalled(t *testing.T) {
 	s, h := looptest.NewSim(t, reactor.Config{}), conntest.Record(t, conntest.Script{})
 	fd, peer := s.Kernel.Pair()
-	_, err := hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: h, Config: defaults}, false, func(error) {})
+	_, err := hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: h, Config: defaults}, false)
 	require.NoError(t, err)
 	end := h.Next()
 	end.Conn.StartTLS(newRig(t, nil, 0).server, nil)

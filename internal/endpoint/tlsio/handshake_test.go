@@ -288,7 +288,7 @@ func TestSlowClientsKeepTheirPlacesAndWaitingIsNotHeldAgainstTheRest(t *testing.
 	for i := range peers {
 		var fd int
 		fd, peers[i] = s.Kernel.Pair()
-		_, err := hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: h, Config: defaults}, false, func(error) {})
+		_, err := hook.Attach(s.Loop, hook.Socket{FD: fd, Handler: h, Config: defaults}, false)
 		require.NoError(t, err)
 		h.Next().Conn.StartTLS(server, nil)
 		_, _ = peers[i].Write([]byte(halfHello))

@@ -61,6 +61,7 @@ type Kernel struct {
 	udpPorts    map[netip.AddrPort]*udpSocket
 	lastPort    uint16
 	heldFiles   int
+	netConns    []*NetConn
 	lentBatch   []selector.Incoming // The last result of ReceiveDatagrams.
 
 	selectors []*Selector // Those not yet closed.

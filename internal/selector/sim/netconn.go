@@ -26,9 +26,17 @@ func (k *Kernel) NetConn(fd int) *NetConn {
 	c := &NetConn{k: k, fd: fd}
 	_ = k.do("NetConn", fd, func(s *socket) syscall.Errno {
 		c.local, c.remote = s.local.Net(), s.remote.Net()
+		k.netConns = append(k.netConns, c)
 		return 0
 	})
 	return c
+}
+
+// CloseNetConns closes those that are still open.
+func (k *Kernel) CloseNetConns() {
+	for _, c := range get(k, &k.netConns) {
+		_ = c.Close()
+	}
 }
 
 // AdoptConn implements [selector.Streams], for a [NetConn].

@@ -31,7 +31,7 @@ var layout = []struct{ code, mayImport string }{
 	{"reactor/backend.go", "ring fallback_epoll internal/platform/system internal/selector"},
 	{"reactor", "ring fallback_epoll tasks timer internal/endpoint/... internal/executor internal/deadline internal/selector internal/hook"},
 	{"reactor/codec", public},
-	{"reactor/netconn", public + "internal/endpoint/dial internal/hook"},
+	{"reactor/netconn", public + "internal/endpoint/dial internal/executor internal/hook"},
 	{"reactor/reactortest", public + "internal/endpoint/dial internal/hook internal/selector/sim internal/selector"},
 	{"tasks", "internal/executor"},
 	{"timer", "internal/deadline"},

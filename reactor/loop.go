@@ -29,16 +29,16 @@ type Loop struct {
 	topics  loopTopics
 
 	// The rest belongs to the loop's goroutine.
-	table     *registry.Table
-	streams   *stream.Shared
-	origins   map[originKey]*origin // Each has a connection.
-	datagrams *datagram.Shared
-	now       time.Duration // The last reading of the clock.
-	waitLimit time.Duration // Of a stepped loop; otherwise Never.
-	ranTasks  bool          // In the last task phase.
-	budget    taskBudget
-	gathered  gathered
-	health    health
+	table      *registry.Table
+	streams    *stream.Shared
+	origins    map[originKey]*origin // Each has a connection.
+	datagrams  *datagram.Shared
+	now        time.Duration // The last reading of the clock.
+	waitLimit  time.Duration // Of a stepped loop; otherwise Never.
+	ranTasks   bool          // In the last task phase.
+	taskBudget taskBudget
+	gathered   gathered
+	health     health
 }
 
 func newLoop(g *Group, sys selector.System, open opener) *Loop {

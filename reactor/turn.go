@@ -21,7 +21,7 @@ func (l *Loop) handleIO() (budget time.Duration) {
 		l.table.Flush()
 		l.chargeIO()
 	}
-	return l.budget.take(l.gathered.events, l.ioRatio.Load())
+	return l.taskBudget.take(l.gathered.events, l.ioRatio.Load())
 }
 
 func (l *Loop) runTasks(budget time.Duration) (ran bool) {
@@ -40,7 +40,7 @@ func (l *Loop) flushTasks() {
 	before := l.table.InFlight()
 	l.table.Flush()
 	if l.ranTasks {
-		l.budget.caused += l.table.InFlight() - before
+		l.taskBudget.caused += l.table.InFlight() - before
 		l.meters.ioTime.add(l.lap())
 	} else {
 		l.chargeIO()
@@ -64,6 +64,6 @@ func (l *Loop) lap() time.Duration {
 
 func (l *Loop) chargeIO() {
 	spent := l.lap()
-	l.budget.ioTime += spent
+	l.taskBudget.ioTime += spent
 	l.meters.ioTime.add(spent)
 }

@@ -15,6 +15,10 @@ import (
 // are still there too.
 const burst = 64
 
+// batchBytes is how much input ends a batch, and leaves the other sockets to the next. A
+// flood on thousands of them could otherwise fill memory within one turn (C37).
+const batchBytes = 1 << 20
+
 // A descriptor's quota in one batch (C6), counted in calls. A read that fills the
 // buffer takes all of it.
 const (
@@ -41,6 +45,9 @@ func (s *epollSelector) Next() *selector.Completion {
 // runBurst makes one burst of the calls that the batch's descriptors are ready for.
 // Large messages end it early, so that each read has nearly all of the buffer.
 func (s *epollSelector) runBurst() {
+	if s.received >= batchBytes {
+		return
+	}
 	free, least := s.buffer, len(s.buffer)-len(s.buffer)/16
 	for limit := len(s.results) + burst; s.cursor < len(s.batch) && len(s.results) < limit && len(free) >= least; {
 		slot := s.batch[s.cursor]
@@ -67,6 +74,7 @@ func (s *epollSelector) runBurst() {
 		}
 		s.results = append(s.results, selector.Completion{Slot: slot, Op: selector.Receive, Data: free[:n:n], More: true})
 		free = free[n:]
+		s.received += int(n)
 		switch {
 		case len(free) == 0:
 			s.quotaUsed = callQuota

@@ -15,7 +15,7 @@ import (
 
 func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
 	s.batch = s.batch[:copy(s.batch, s.batch[s.cursor:])]
-	s.cursor = 0
+	s.cursor, s.received = 0, 0
 	if timeout == 0 || s.pending() > 0 {
 		_, err = s.epollWait(false)
 	} else {

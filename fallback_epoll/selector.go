@@ -25,6 +25,7 @@ type epollSelector struct {
 	nextBatch []selector.Slot // Has work in the next one.
 	cursor    int
 	quotaUsed int // How much of callQuota the slot at the cursor has used.
+	received  int // Bytes, in this batch.
 
 	results []selector.Completion // A burst's worth, and at most one final one for each operation.
 	taken   int                   // How many of them Next has returned.

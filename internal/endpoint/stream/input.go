@@ -125,8 +125,17 @@ func (c *Conn) wantsInput() bool {
 		return c.stage().handshakeBacklog() < holdLimit
 	case c.discardsInput(): // Unread input would turn the close into a reset.
 		return true
+	case c.pausedBy(pausedByOutput) && !c.timesInput(): // One more bulk receive would double a stalled peer's cost.
+		return false
 	}
 	return c.deliversInput() && !c.unoffered || c.in.Len() < holdLimit
+}
+
+// timesInput reports whether a timeout depends on hearing from the peer, which may send
+// heartbeats while it is slow to read (C17).
+func (c *Conn) timesInput() bool {
+	w := c.watchdog
+	return w != nil && (w.timeouts.ReadIdle > 0 || w.timeouts.Idle > 0)
 }
 
 // inputWaits reports whether the socket has input that a busy loop has yet to receive.

@@ -49,6 +49,14 @@ type Config struct {
 	// WhenFull says what happens to a task that finds its queue full.
 	WhenFull tasks.Policy
 
+	// BufferBudget is how many bytes of buffers the loops may hold together, as counted by
+	// [LoopStats.Buffered]. Past it, the Group's listeners pause, and the connections that
+	// hold the most are aborted with [ErrBufferBudget] until the rest fit. One that holds
+	// 16 KiB or less is always spared. Finding them takes a few turns, so past one and a
+	// half times the budget, any that grows beyond 64 KiB is aborted at once. The default
+	// is no budget.
+	BufferBudget int
+
 	// OnError receives the errors that have no caller to return to: panics (as
 	// [*tasks.PanicError]), trouble with a selector, and a listener's failed TLS
 	// handshakes. It is called on the loop concerned, if that is still running, so it
@@ -83,6 +91,7 @@ func (c *Config) validate() error {
 	return badSetting(
 		c.executorConfig().check("Loops"),
 		checkIORatio(cmp.Or(c.IORatio, defaultIORatio)),
+		notNegative("BufferBudget", c.BufferBudget),
 		c.IOURing.Validate(),
 		c.Epoll.Validate(),
 	)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ringloop/ringloop/internal/endpoint/accept"
+	"github.com/ringloop/ringloop/internal/endpoint/budget"
 	"github.com/ringloop/ringloop/internal/executor"
 )
 
@@ -21,7 +22,8 @@ type Group struct {
 	loops  []*Loop
 	topics groupTopics
 
-	admission accept.Budget
+	bufferBudget *budget.Budget // Nil if there is none.
+	admission    accept.Budget
 
 	listeners atomic.Uint64 // How many it has accepted for, to spread them over its loops.
 	rebuildMu sync.Mutex    // Gives every loop the same order of Rebuild calls.
@@ -76,6 +78,10 @@ func startGroup(cfg Config, p platform, c choice) (*Group, error) {
 // assemble makes a Group whose loops have no goroutine and no selector yet.
 func assemble(cfg Config, p platform) (*Group, error) {
 	g := &Group{config: cfg}
+	if cfg.BufferBudget > 0 {
+		g.bufferBudget = budget.New(cfg.BufferBudget)
+		g.admission.Exceeded = g.bufferBudget.Exceeded
+	}
 	members := make([]*member, cfg.executorConfig().size())
 	for i := range members {
 		sys, open, err := p(&g.config)

@@ -37,6 +37,7 @@ type Loop struct {
 	waitLimit  time.Duration // Of a stepped loop; otherwise Never.
 	ranTasks   bool          // In the last task phase.
 	taskBudget taskBudget
+	spare      spareBuffers
 	gathered   gathered
 	health     health
 }
@@ -62,7 +63,10 @@ func (l *Loop) setUp(c choice) error {
 	l.table = registry.New(sel, l.system)
 	l.streams = stream.NewShared(l.table, l.core)
 	l.origins = make(map[originKey]*origin)
-	l.datagrams = datagram.NewShared(l.table, l.core)
+	l.datagrams = datagram.NewShared(l.table, l.core, &l.streams.HeldOutside)
+	if b := l.group.bufferBudget; b != nil {
+		l.streams.Budget = b.Open(l.core, l.table, l.buffered)
+	}
 	l.choice.Store(&c)
 	l.now = l.system.Now()
 	l.core.Selected(0, never, l.now)
@@ -131,6 +135,9 @@ func (d driver) Release(cause error) (err error) {
 	l.refuseRebuilds(cause)
 	if l.table != nil {
 		err = l.table.Close(cause)
+		if account := l.streams.Budget; account != nil {
+			account.Close()
+		}
 		l.publish()
 	}
 	return errors.Join(err, l.system.Release())

@@ -21,6 +21,11 @@ type LoopStats struct {
 	BytesRead    uint64
 	BytesWritten uint64
 
+	// Buffered is the capacity, in bytes, of the buffers in use: for unused input, queued
+	// output, and what Handles and topics have on its way. It leaves out the bytes given to
+	// WriteShared, spare buffers, and what the kernel and crypto/tls hold.
+	Buffered int
+
 	TasksPending  int
 	TasksRun      uint64 // Ordinary and tail tasks whose turn has come, withdrawn ones too.
 	TasksRejected uint64 // For lack of room, or after shutdown.
@@ -61,6 +66,7 @@ func (l *Loop) Stats() LoopStats {
 		QueuedOutput:    int(m.queuedOutput.Load()),
 		BytesRead:       m.bytesRead.Load(),
 		BytesWritten:    m.bytesWritten.Load(),
+		Buffered:        int(m.buffered.Load()),
 		TasksPending:    l.core.Pending(),
 		TasksRun:        c.Run,
 		TasksRejected:   c.Rejected,
@@ -76,7 +82,10 @@ func (l *Loop) Stats() LoopStats {
 	}
 	if l.State() == Terminated {
 		s.Timers = 0 // They were stopped after the last figures were published.
-	} else if began := m.turnBegan.Load(); began != asleep {
+		return s
+	}
+	s.Buffered += int(l.streams.HeldOutside.Load()) // It can change while the loop is blocked or asleep.
+	if began := m.turnBegan.Load(); began != asleep {
 		s.Busy = l.system.Now() - time.Duration(began)
 	}
 	return s
@@ -87,6 +96,7 @@ func (s *LoopStats) add(o *LoopStats) {
 	s.QueuedOutput += o.QueuedOutput
 	s.BytesRead += o.BytesRead
 	s.BytesWritten += o.BytesWritten
+	s.Buffered += o.Buffered
 	s.TasksPending += o.TasksPending
 	s.TasksRun += o.TasksRun
 	s.TasksRejected += o.TasksRejected
@@ -109,7 +119,7 @@ const asleep = 0
 type meters struct {
 	connections, queuedOutput, bytesRead, bytesWritten meter
 	timers, turns, selectorCalls, shortages, rebuilds  meter
-	ioTime, taskTime, waitTime                         meter
+	buffered, ioTime, taskTime, waitTime               meter
 
 	turnBegan atomic.Int64
 }
@@ -133,9 +143,10 @@ func (l *Loop) publish() {
 	m.shortages.set(c.Shortages)
 
 	s := l.streams.Counters()
-	m.timers.set(uint64(l.core.Timers() + s.Timers))
+	m.timers.set(uint64(l.core.Timers() + s.Timers - l.spare.timers()))
 	m.connections.set(uint64(s.Connections))
 	m.queuedOutput.set(uint64(s.QueuedOutput + d.QueuedOutput))
+	m.buffered.set(uint64(l.streams.Buffered() + d.Buffered))
 	m.bytesRead.set(s.BytesRead + d.BytesRead)
 	m.bytesWritten.set(s.BytesWritten + d.BytesWritten)
 }

@@ -36,7 +36,7 @@ func newSteppedGroup(cfg Config, m hook.Machine) (*Group, hook.Stepper, error) {
 		s.Close()
 		return nil, nil, err
 	}
-	s.l.streams.CheckInvariants = true
+	s.l.streams.CheckInvariants, s.l.spare.kept = true, true
 	return g, s, nil
 }
 

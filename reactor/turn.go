@@ -10,6 +10,7 @@ func (l *Loop) turn() (over bool) {
 	l.flushTasks()                                // Before any wait, so that no write is left behind.
 	l.checkSelector()
 	l.streams.UpdateTimeouts(l.now)
+	l.settleBuffers()
 	l.publish()
 	return l.checkShutdown()
 }

@@ -37,6 +37,7 @@ type Acceptor struct {
 
 	ready      bool          // The backlog has not been found empty since the last poll.
 	delay      time.Duration // Of the next back-off.
+	budgetWait time.Duration // How long it has waited for the budget, in a row.
 	backingOff bool
 	closeDue   bool
 	nextReport time.Duration
@@ -86,6 +87,7 @@ func (a *Acceptor) failStart(fault error) {
 
 // Flush implements [registry.Endpoint].
 func (a *Acceptor) Flush() {
+	a.awaitBudget()
 	for taken := 0; taken < acceptsPerFlush && a.ready && !a.backingOff && a.gate.reserve(); taken++ {
 		a.accept()
 	}
@@ -158,9 +160,13 @@ func (a *Acceptor) failed(errno syscall.Errno) {
 }
 
 func (a *Acceptor) backOff() {
-	a.backingOff = true
 	delay := max(a.delay, firstDelay)
 	a.delay = min(2*delay, lastDelay)
+	a.sleep(delay)
+}
+
+func (a *Acceptor) sleep(delay time.Duration) {
+	a.backingOff = true
 	a.core.AfterFunc(delay, func() {
 		a.backingOff = false
 		a.Touch()

@@ -44,9 +44,14 @@ func TestQueueMatchesASlice(t *testing.T) {
 				q.Discard(&pool, len(front))
 				model = model[len(front):]
 			},
-			"": func(t *rapid.T) { require.Equal(t, len(model), q.Len()) },
+			"": func(t *rapid.T) {
+				require.Equal(t, len(model), q.Len())
+				own, _, _ := q.Footprint()
+				require.Equal(t, own, pool.Held())
+			},
 		})
 		q.Release(&pool, rapid.Bool().Draw(t, "reuse"))
+		require.Zero(t, pool.Held())
 		require.Zero(t, pool.Lent())
 	})
 }
@@ -69,7 +74,10 @@ func TestRunMatchesASlice(t *testing.T) {
 				r.Discard(&pool, n)
 				model = model[n:]
 			},
-			"": func(t *rapid.T) { require.True(t, bytes.Equal(model, r.Bytes())) },
+			"": func(t *rapid.T) {
+				require.True(t, bytes.Equal(model, r.Bytes()))
+				require.Equal(t, r.Footprint(), pool.Held())
+			},
 		})
 		r.Release(&pool)
 		require.Zero(t, pool.Lent())

@@ -16,6 +16,8 @@ const (
 	smallest     = 256
 	largest      = 64 << 10 // The most that a Pool keeps for itself.
 	largestClass = 65
+
+	chunkSize = 80 // Of the struct, which is all that borrowed bytes cost.
 )
 
 // surplus has the chunks that no Pool keeps, until the collector takes them.
@@ -30,9 +32,14 @@ type chunk struct {
 	class int
 }
 
+// footprint returns the memory that the pool has lent with c.
+func (c *chunk) footprint() int { return max(len(c.store), chunkSize) }
+
 // Pool recycles chunks. The zero value is ready.
 type Pool struct {
 	lent int
+	held int                        // The footprint of the lent chunks.
+	peak int                        // The most held since TakeFall.
 	free [largestClass + 1]freeList // Class 0 has those without a store.
 }
 
@@ -44,10 +51,25 @@ type freeList struct {
 // Lent returns how many chunks are in use.
 func (p *Pool) Lent() int { return p.lent }
 
+// Held returns the capacity of the chunks in use. Borrowed bytes are not among it.
+func (p *Pool) Held() int { return p.held }
+
+// TakeFall returns how far Held is below its peak since the last call.
+func (p *Pool) TakeFall() int {
+	fall := p.peak - p.held
+	p.peak = p.held
+	return fall
+}
+
+// Trim leaves the chunks that are not in use to the collector.
+func (p *Pool) Trim() { clear(p.free[:]) }
+
 // get returns an empty chunk with room for n bytes, or with no store if n is 0.
 func (p *Pool) get(n int) *chunk {
-	p.lent++
 	class, size := classOf(n)
+	p.lent++
+	p.held += max(size, chunkSize)
+	p.peak = max(p.peak, p.held)
 	if class <= largestClass && p.free[class].first != nil {
 		free := &p.free[class]
 		c := free.first
@@ -65,9 +87,15 @@ func (p *Pool) get(n int) *chunk {
 	return &chunk{bytes: store[:0], store: store, class: class}
 }
 
-func (p *Pool) put(c *chunk) {
+// forget stops counting a chunk as lent.
+func (p *Pool) forget(c *chunk) {
 	p.lent--
+	p.held -= c.footprint()
 	c.endLoan()
+}
+
+func (p *Pool) put(c *chunk) {
+	p.forget(c)
 	race.Poison(c.store)
 	c.bytes, c.next = c.store[:0], nil
 	size := max(len(c.store), smallest)

@@ -10,6 +10,20 @@ type Queue struct {
 // Len returns the number of bytes.
 func (q *Queue) Len() int { return q.size }
 
+// Footprint returns the memory that the queue keeps in use: the pool's, and what is on
+// loan to it. Its share of the latter is an equal part with the loan's other holders.
+// It takes time for each chunk.
+func (q *Queue) Footprint() (own, lent, share int) {
+	for c := q.head; c != nil; c = c.next {
+		own += c.footprint()
+		if c.loan != nil {
+			lent += len(c.bytes)
+			share += len(c.bytes) / c.loan.holders
+		}
+	}
+	return own, lent, share
+}
+
 // Append copies p to the back.
 func (q *Queue) Append(pool *Pool, p []byte) {
 	for len(p) > 0 {
@@ -86,11 +100,10 @@ func (q *Queue) Release(pool *Pool, reuse bool) {
 		q.Discard(pool, q.size)
 	}
 	for c := q.head; c != nil; c = c.next {
-		pool.lent--
 		if c.loan != nil {
 			c.loan.abandoned = true
 		}
-		c.endLoan()
+		pool.forget(c)
 	}
 	*q = Queue{}
 }

@@ -22,6 +22,14 @@ func (r *Run) Bytes() []byte {
 // Len returns the number of bytes.
 func (r *Run) Len() int { return len(r.Bytes()) }
 
+// Footprint returns the memory that the run keeps in use.
+func (r *Run) Footprint() int {
+	if r.c == nil {
+		return 0
+	}
+	return r.c.footprint()
+}
+
 // Append copies p to the back.
 func (r *Run) Append(pool *Pool, p []byte) {
 	switch old, total := r.c, r.Len()+len(p); {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -103,13 +104,14 @@ func eachStuck(t *testing.T, test func(*testing.T, *stuck)) {
 
 			s.peer = pair[1]
 			socket := selector.UDPSocket{FD: pair[0], Peer: netip.MustParseAddrPort("127.0.0.1:1")}
-			s.Conn = New(NewShared(table, core), socket, Settings{MaxSize, 1 << 20}, s)
+			s.Conn = New(NewShared(table, core, new(atomic.Int64)), socket, Settings{MaxSize, 1 << 20}, s)
 			s.Start()
 			s.settle() // It now polls for input alone.
 			for i := range backlog {
 				s.write(i)
 			}
 			require.Positive(t, s.Queued())
+			require.Greater(t, s.shared.Buffered, s.Queued())
 			test(t, s)
 		})
 	}
@@ -150,5 +152,6 @@ func TestCloseDropsWhatIsStillQueuedAfterTenSeconds(t *testing.T) {
 		require.Len(t, s.ended, 1)
 		assert.ErrorIs(t, s.ended[0], os.ErrDeadlineExceeded)
 		assert.Zero(t, s.shared.QueuedOutput)
+		assert.Zero(t, s.shared.Buffered)
 	})
 }

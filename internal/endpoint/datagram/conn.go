@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -59,18 +60,21 @@ type Shared struct {
 	table  *registry.Table
 	core   *executor.Core
 	system selector.System
+	mail   *atomic.Int64
 	batch  [selector.MaxBatch]selector.Outgoing // Scratch for one send.
 }
 
 // Counters tell what a loop's sockets hold and have done.
 type Counters struct {
 	QueuedOutput                   int
+	Buffered                       int // The capacity of the queues.
 	BytesRead, BytesWritten, Calls uint64
 }
 
-// NewShared returns the state for a loop with no sockets yet.
-func NewShared(table *registry.Table, core *executor.Core) *Shared {
-	return &Shared{table: table, core: core, system: table.System}
+// NewShared returns the state for a loop with no sockets yet. The memory of their mail in
+// transit is added to mail.
+func NewShared(table *registry.Table, core *executor.Core, mail *atomic.Int64) *Shared {
+	return &Shared{table: table, core: core, system: table.System, mail: mail}
 }
 
 type entry = registry.Entry

@@ -2,6 +2,7 @@ package datagram
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/ringloop/ringloop/internal/endpoint/mailbox"
 	"github.com/ringloop/ringloop/internal/executor"
@@ -32,6 +33,7 @@ func (c *Conn) TrySend(p []byte, to Route) error {
 type mailboxOwner Conn
 
 func (o *mailboxOwner) Core() *executor.Core { return o.shared.core }
+func (o *mailboxOwner) Held() *atomic.Int64  { return o.shared.mail }
 func (o *mailboxOwner) Call(fn func())       { _ = (*Conn)(o).Guard(fn) }
 func (o *mailboxOwner) Close() error         { return (*Conn)(o).Close() }
 

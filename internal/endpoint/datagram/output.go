@@ -69,14 +69,18 @@ func (c *Conn) address(size int, to Route) (selector.Destination, error) {
 func (c *Conn) Queued() int { return c.out.cost() - overhead*c.out.len() }
 
 func (c *Conn) enqueue(p []byte, to selector.Destination) {
+	before := c.out.footprint()
 	c.out = c.out.push(p, to)
+	c.shared.Buffered += c.out.footprint() - before
 	c.shared.QueuedOutput += len(p)
 	c.Touch()
 }
 
 func (c *Conn) dequeue() (size int) {
 	p, _ := c.out.at(0)
+	before := c.out.footprint()
 	c.out, c.retried = c.out.pop(), false
+	c.shared.Buffered += c.out.footprint() - before
 	c.shared.QueuedOutput -= len(p)
 	return len(p)
 }

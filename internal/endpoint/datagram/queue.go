@@ -38,6 +38,14 @@ func (q *queue) cost() int {
 	return len(q.bytes) - q.items[q.first].start + overhead*q.len()
 }
 
+// footprint returns the memory that the queue keeps in use.
+func (q *queue) footprint() int {
+	if q == nil {
+		return 0
+	}
+	return cap(q.bytes) + overhead*cap(q.items)
+}
+
 // at lends a datagram until the next push.
 func (q *queue) at(i int) ([]byte, selector.Destination) {
 	it := &q.items[q.first+i]

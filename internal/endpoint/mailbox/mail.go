@@ -13,10 +13,11 @@ type Mail struct {
 	Data      []byte
 	Datagrams []Datagram // How Data is divided. A stream has none.
 
-	to    *Mailbox
-	cost  int
-	epoch executor.Epoch
-	run   func() // The method deliver, bound once.
+	to      *Mailbox
+	cost    int
+	counted int // Its part of Owner.Held.
+	epoch   executor.Epoch
+	run     func() // The method deliver, bound once.
 }
 
 // Datagram is the next Size bytes of a Mail's Data, and where they go.
@@ -24,6 +25,9 @@ type Datagram struct {
 	Size int
 	To   selector.Destination
 }
+
+// datagramSize is the memory that a Datagram takes.
+const datagramSize = 72
 
 var spareMail sync.Pool
 
@@ -43,6 +47,7 @@ func (m *Mailbox) post(s *state, msg Message) error {
 	if msg.To != nil {
 		mail.Datagrams = append(mail.Datagrams, Datagram{len(msg.Data), *msg.To})
 	}
+	mail.count(cap(mail.Data) + datagramSize*cap(mail.Datagrams))
 	mail.cost += msg.Cost
 	s.inTransit += msg.Cost
 	s.receipts.accepted += int64(msg.Cost)
@@ -59,6 +64,13 @@ func newMail(to *Mailbox) *Mail {
 	return mail
 }
 
+func (mail *Mail) count(footprint int) {
+	if footprint != mail.counted {
+		mail.to.owner.Held().Add(int64(footprint - mail.counted))
+		mail.counted = footprint
+	}
+}
+
 func (mail *Mail) deliver() {
 	m := mail.to
 	s := m.lock()
@@ -67,6 +79,7 @@ func (mail *Mail) deliver() {
 	}
 	m.unlock()
 
+	mail.count(0) // The owner counts its copy.
 	end, ok := m.owner.Deliver(mail)
 
 	s = m.lock()

@@ -27,6 +27,8 @@ var ErrUnwritable = errors.New("ringloop: connection is not writable")
 type Owner interface {
 	// Core returns the socket's loop. Any goroutine may call it.
 	Core() *executor.Core
+	// Held returns where to count the memory of mail in transit. Any goroutine may call it.
+	Held() *atomic.Int64
 	// Admit returns nil if a send of this cost may join the backlog, ErrUnwritable if it
 	// has to wait, or else why it is refused. Any goroutine may call it.
 	Admit(cost int, b Backlog) error

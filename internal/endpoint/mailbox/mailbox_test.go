@@ -3,6 +3,7 @@ package mailbox_test
 import (
 	"context"
 	"net"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,6 +25,7 @@ type socket struct {
 	sizes      []int
 	sent       int
 	drainsOwed int
+	held       atomic.Int64
 }
 
 func newSocket(t *testing.T) *socket {
@@ -44,6 +46,7 @@ func (s *socket) transmit(n int) {
 type owner struct{ *socket }
 
 func (o owner) Core() *executor.Core { return executor.Cores(o.sim.Loop)[0] }
+func (o owner) Held() *atomic.Int64  { return &o.held }
 func (o owner) OweDrain()            { o.drainsOwed++ }
 func (owner) Call(fn func())         { fn() }
 func (owner) Close() error           { return nil }

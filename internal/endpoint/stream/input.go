@@ -31,6 +31,7 @@ func (c *Conn) deliver(data []byte) {
 	if !c.discardsInput() || c.handshaking() || c.detaching() {
 		c.in.Append(&c.site.pool, data)
 		c.enforceMaxInput()
+		_ = c.enforceBudget(0) // OnClose tells.
 	}
 }
 

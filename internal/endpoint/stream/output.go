@@ -38,6 +38,9 @@ func (c *Conn) write(p []byte) error {
 		}
 		p = p[n:]
 	}
+	if err := c.enforceBudget(len(p)); err != nil {
+		return err
+	}
 	c.out.Append(&c.site.pool, p)
 	c.noteQueued(int64(len(p)))
 	return nil

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringloop/ringloop/internal/endpoint/budget"
 	"github.com/ringloop/ringloop/internal/endpoint/buffer"
 	"github.com/ringloop/ringloop/internal/endpoint/registry"
 	"github.com/ringloop/ringloop/internal/endpoint/tlsio"
@@ -29,12 +30,16 @@ type Shared struct {
 	// messages. Any goroutine may add to it.
 	HeldOutside atomic.Int64
 
+	// Budget is nil unless the group has one.
+	Budget *budget.Account
+
 	table  *registry.Table
 	system selector.System
 	core   *executor.Core
 	pool   buffer.Pool
 
 	connections, queued     int
+	handshakeInput          int // What TLS handshakes have yet to read.
 	bytesRead, bytesWritten uint64
 
 	timeouts     timeoutQueue

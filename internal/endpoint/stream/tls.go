@@ -29,6 +29,8 @@ type tlsStage struct {
 	fromQueue  int          // The part of that which did not come from files (C10).
 	clearUntil int64        // Output before this position was written before StartTLS.
 
+	countedInput int32 // Its part of Shared.handshakeInput.
+
 	gotCloseNotify, sealedCloseNotify bool
 }
 
@@ -70,10 +72,27 @@ func (c *Conn) beginTLS(cfg *tls.Config, then func()) {
 func (*tlsStage) transparent() bool { return false }
 func (s *tlsStage) heldOutput() int { return s.fromQueue }
 
+func (s *tlsStage) footprint() int {
+	ciphertext, _, _ := s.ciphertext.Footprint()
+	return ciphertext + s.session.InputFootprint()
+}
+
+// countInput follows a change in what the handshake holds. A closing connection counts
+// none, since it may drop this stage without releasing it.
+func (s *tlsStage) countInput() {
+	held := 0
+	if c := s.c; c.handshaking() && !c.closingOrLater() {
+		held = s.session.InputFootprint()
+	}
+	s.c.site.handshakeInput += held - int(s.countedInput)
+	s.countedInput = int32(held)
+}
+
 func (s *tlsStage) receive(data []byte) {
 	switch c := s.c; {
 	case c.handshaking():
 		s.handshake.feed(data)
+		s.countInput()
 	case !c.closingOrLater() && c.input < inputEnded:
 		s.session.Supply(data)
 		s.decrypt()
@@ -140,6 +159,7 @@ func (s *tlsStage) truncation() error {
 // endOutput sends close_notify at once if nothing is ahead of it, so that a program
 // may exit as soon as the loop has seen its Close.
 func (s *tlsStage) endOutput() {
+	s.countInput()
 	if c := s.c; !c.handshaking() && c.Queued() == 0 {
 		c.transmit()
 	}
@@ -150,6 +170,7 @@ func (s *tlsStage) sendsInClear() bool { return s.c.sent < s.clearUntil }
 
 func (s *tlsStage) transmit() {
 	c := s.c
+	s.countInput() // The handshake asks for a flush whenever it has read all.
 	if s.sendsInClear() {
 		c.transmitInClear(min(maxSend, s.clearUntil-c.sent))
 		return
@@ -237,6 +258,7 @@ func (s *tlsStage) transmitted(n int) (progress int) {
 }
 
 func (s *tlsStage) release(settled bool) {
+	s.countInput()
 	s.ciphertext.Release(&s.c.site.pool, settled)
 	if s.handshake != nil {
 		s.handshake.cancel()

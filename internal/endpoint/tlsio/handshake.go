@@ -63,6 +63,12 @@ func (s *Session) Unread() (n int) {
 	return n
 }
 
+// InputFootprint returns the memory that holds what is Unread.
+func (s *Session) InputFootprint() (n int) {
+	s.link.duringHandshake(func(h *handshake) { n = cap(h.input.unread) })
+	return n
+}
+
 // Waiting reports whether the handshake is blocked on the peer, with no output left
 // to collect.
 func (s *Session) Waiting() (waiting bool) {

@@ -30,6 +30,9 @@ func TestBadCommandLineNamesTheFault(t *testing.T) {
 		"serve -addr 127.0.0.1:0 -loops -1": "Loops is -1",
 		"-json ab":                          "the command comes before its flags",
 		"serve -backend kqueue":             "kqueue",
+		"serve -buffer-budget 64x":          "-buffer-budget: want a positive size",
+		"serve -buffer-budget -1":           "-buffer-budget: want a positive size",
+		"serve -udp -proxy-protocol":        "cannot be combined",
 		"serve -tls-cert c":                 "go together",
 		"serve -udp -tls-cert c -tls-key k": "cannot be combined",
 	} {

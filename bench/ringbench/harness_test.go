@@ -68,7 +68,7 @@ func refuseIOURing() {
 	}
 }
 
-func needIOURing(t *testing.T) {
+func needIOURing(t testing.TB) {
 	if err := ring.Probe(); err != nil {
 		testkit.Unavailable(t, err)
 	}

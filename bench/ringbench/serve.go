@@ -22,6 +22,8 @@ func serveCommand(f *flag.FlagSet) func(context.Context) error {
 	f.IntVar(&s.Loops, "loops", 0, "`number` of event loops; 0 means GOMAXPROCS")
 	f.BoolVar(&s.UDP, "udp", false, "echo UDP datagrams in place of TCP")
 	f.BoolVar(&s.Flood, "flood", false, "keep every loop's task queue busy while it serves")
+	f.BoolVar(&s.ProxyProtocol, "proxy-protocol", false, "require a PROXY header, version 1 or 2, and serve only loopback")
+	budget := cli.Flag(f, "buffer-budget", "0", "`size` of all buffers, such as 64MiB, past which the largest holders are ended; 0 means none", cli.Limit)
 	cert := f.String("tls-cert", "", "PEM `file` of the certificate chain, to serve TLS")
 	key := f.String("tls-key", "", "PEM `file` of the certificate's private key")
 	return func(ctx context.Context) error {
@@ -32,6 +34,8 @@ func serveCommand(f *flag.FlagSet) func(context.Context) error {
 			return cli.Usagef("-tls-cert and -tls-key go together")
 		case *cert != "" && s.UDP:
 			return cli.Usagef("-udp cannot be combined with TLS")
+		case s.ProxyProtocol && s.UDP:
+			return cli.Usagef("-udp cannot be combined with -proxy-protocol")
 		case *cert != "":
 			pair, err := tls.LoadX509KeyPair(*cert, *key)
 			if err != nil {
@@ -39,6 +43,7 @@ func serveCommand(f *flag.FlagSet) func(context.Context) error {
 			}
 			s.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 		}
+		s.BufferBudget = *budget
 		err := s.Run(ctx)
 		if errors.Is(err, reactor.ErrConfig) {
 			return cli.Usage(err)

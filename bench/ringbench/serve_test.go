@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
+	"io"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -16,6 +19,7 @@ import (
 
 	"github.com/ringloop/ringloop/bench/internal/echo"
 	"github.com/ringloop/ringloop/internal/testkit"
+	"github.com/ringloop/ringloop/internal/testkit/conntest"
 )
 
 // eachBackend starts "ringbench serve" on each back end, and stops it afterwards.
@@ -74,6 +78,33 @@ func TestServeSpeaksTLSToALoadThatChecksItsCertificate(t *testing.T) {
 		assert.Contains(t, run(t, 0, load+" -tls-ca "+cert).stdout.String(), "every byte checked")
 		assert.Contains(t, run(t, 1, load).stderr.String(), "unknown authority")
 	})
+}
+
+func TestServeTakesAProxyHeaderAndClosesAPeerWithout(t *testing.T) {
+	eachBackend(t, "-proxy-protocol", func(t *testing.T, addr string) {
+		proxied, direct := dial(t, addr), dial(t, addr)
+		proxied.Send("PROXY TCP4 192.0.2.1 192.0.2.2 1000 2000\r\n")
+		proxied.Echo("hello")
+		proxied.Hangup()
+
+		direct.Send("hello, with no header\r\n")
+		answer, _ := io.ReadAll(direct) // It may end in a reset.
+		assert.Empty(t, answer)
+	})
+}
+
+func TestServeEndsAPeerThatPassesTheBufferBudget(t *testing.T) {
+	eachBackend(t, "-buffer-budget 32KiB", func(t *testing.T, addr string) {
+		light, heavy := dial(t, addr), dial(t, addr)
+		err := testkit.Receive(t, heavy.Pour(make([]byte, 128<<20)))
+		assert.True(t, errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE), err)
+		light.Echo("hello")
+		light.Hangup()
+	})
+}
+
+func dial(t *testing.T, addr string) *conntest.Peer {
+	return conntest.Dial(t, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(addr)))
 }
 
 func writePEM(t *testing.T, kind string, der []byte) (path string) {

@@ -21,7 +21,7 @@ import (
 func main() { serve.Main("127.0.0.1:8080", run) }
 
 func run(ctx context.Context, g *reactor.Group, addr string) error {
-	ln, err := netconn.Listen(g, "tcp", addr, reactor.ListenConfig{})
+	ln, err := netconn.Listen(g, "tcp", addr, serve.WithFlags(reactor.ListenConfig{}))
 	if err != nil {
 		return err
 	}

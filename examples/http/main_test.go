@@ -48,3 +48,11 @@ func TestGreetsShowsStatsAndStopsWithAClientConnected(t *testing.T) {
 		server.Wait(t)
 	})
 }
+
+func TestTakesAProxyHeader(t *testing.T) {
+	backends.Each(t, func(t *testing.T, b reactor.Backend) {
+		peer := servetest.Dial(t, servetest.Start(t, b, "-proxy-protocol", "-buffer-budget", "64MiB").Addr)
+		peer.Send("PROXY TCP4 192.0.2.1 192.0.2.2 1000 2000\r\nGET / HTTP/1.0\r\n\r\n")
+		assert.Contains(t, peer.Rest(), "Hello from ringloop")
+	})
+}

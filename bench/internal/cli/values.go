@@ -68,14 +68,22 @@ func Count(text string) (int, error) {
 	return int(n), nil
 }
 
-var sizeSyntax = regexp.MustCompile(`^(\d+) ?(?:([km])(?:i?b)?|b)?$`)
+var sizeSyntax = regexp.MustCompile(`^(\d+) ?(?:([kmg])(?:i?b)?|b)?$`)
 
 // Size parses a number of bytes, such as 64, 16k or 1MiB.
 func Size(text string) (int, error) {
 	if m := sizeSyntax.FindStringSubmatch(strings.ToLower(text)); m != nil {
 		if n, err := Count(m[1]); err == nil {
-			return n << map[string]int{"k": 10, "m": 20}[m[2]], nil
+			return n << map[string]int{"k": 10, "m": 20, "g": 30}[m[2]], nil
 		}
 	}
 	return 0, errors.New("want a positive size such as 64, 16KiB or 1MiB")
+}
+
+// Limit parses a Size, or 0 for no limit.
+func Limit(text string) (int, error) {
+	if text == "0" {
+		return 0, nil
+	}
+	return Size(text)
 }

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 
 	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/reactor/codec"
 )
 
 // Server says how to serve.
@@ -20,11 +22,14 @@ type Server struct {
 	UDP     bool
 	TLS     *tls.Config
 	Flood   bool // Keeps every loop's task queue busy.
+
+	BufferBudget  int  // In bytes, or zero for none.
+	ProxyProtocol bool // Connections must come from loopback, and begin with a PROXY header.
 }
 
 // Run serves until ctx ends, then shuts down gracefully.
 func (s Server) Run(ctx context.Context) (err error) {
-	group, err := reactor.NewGroup(reactor.Config{Backend: s.Backend, Loops: s.Loops})
+	group, err := reactor.NewGroup(reactor.Config{Backend: s.Backend, Loops: s.Loops, BufferBudget: s.BufferBudget})
 	if err != nil {
 		return err
 	}
@@ -61,7 +66,11 @@ func (s Server) listen(group *reactor.Group) (interface{ Addr() net.Addr }, erro
 	if s.UDP {
 		return group.ListenPacket("udp", s.Addr, reactor.PacketHandlerFunc(echoPacket), reactor.PacketConfig{})
 	}
-	return group.Listen("tcp", s.Addr, reactor.HandlerFunc(echoStream), reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: s.TLS}})
+	cfg := reactor.ConnConfig{TLS: s.TLS}
+	if s.ProxyProtocol {
+		cfg.Prefaces = []reactor.Preface{codec.Proxy(netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128"))}
+	}
+	return group.Listen("tcp", s.Addr, reactor.HandlerFunc(echoStream), reactor.ListenConfig{ConnConfig: cfg})
 }
 
 func echoStream(c *reactor.Conn, in []byte) int {

@@ -27,6 +27,11 @@ func Main(defaultAddr string, server Func) {
 	addr := flag.String("addr", defaultAddr, "listen on `host:port`")
 	flag.TextVar(&cfg.Backend, "backend", reactor.Auto, "the back end's `name`: auto, io_uring or epoll")
 	flag.IntVar(&cfg.Loops, "loops", 0, "the number of event loops (default GOMAXPROCS)")
+	flag.Func("buffer-budget", "end the largest holders once buffers pass this `size`, such as 64MiB (default none)", func(s string) (err error) {
+		cfg.BufferBudget, err = parseSize(s)
+		return err
+	})
+	flag.BoolVar(&proxyProtocol, "proxy-protocol", false, "require a PROXY header, version 1 or 2, and serve only loopback")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "unexpected argument %q\n", flag.Arg(0))
@@ -58,7 +63,7 @@ func run(cfg reactor.Config, addr string, server Func) error {
 
 // Listen serves TCP on addr with h until ctx ends or the listener fails.
 func Listen(ctx context.Context, g *reactor.Group, addr string, h reactor.Handler, cfg reactor.ListenConfig) error {
-	ln, err := g.Listen("tcp", addr, h, cfg)
+	ln, err := g.Listen("tcp", addr, h, WithFlags(cfg))
 	if err != nil {
 		return err
 	}

@@ -3,12 +3,14 @@ package broadcast
 import (
 	"fmt"
 	"io"
-	"net"
+	"net/netip"
+	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/bench/internal/cpus"
 	"github.com/ringloop/ringloop/internal/testkit/backends"
@@ -27,6 +29,7 @@ var serverNames = []string{"net", "net-batching", "io_uring", "epoll"}
 // pair is a server with its subscribers.
 type pair struct {
 	server, readers *process
+	readerCPUs      cpus.Set
 	echoAt          string
 }
 
@@ -34,7 +37,7 @@ func startPair(b *testing.B, name string) *pair {
 	backends.Require(b, reactor.IOURing)
 	serverCPU, readerCPUs, err := cpus.Split(1)
 	require.NoError(b, err)
-	p := &pair{server: start(b, serverCPU, "serve", name)}
+	p := &pair{server: start(b, serverCPU, "serve", name), readerCPUs: readerCPUs}
 	var subscribeAt string
 	p.server.hear(&subscribeAt, &p.echoAt)
 	p.readers = start(b, readerCPUs, "read", subscribeAt)
@@ -101,11 +104,10 @@ func BenchmarkEchoMeanwhile(b *testing.B) {
 	for _, name := range serverNames {
 		b.Run(name, func(b *testing.B) {
 			p := startPair(b, name)
-			echo, err := net.Dial("tcp", p.echoAt)
-			require.NoError(b, err)
-			defer echo.Close()
+			echo := dialBlocking(b, p.echoAt)
 			for _, burst := range []int{1, 10} {
 				b.Run(fmt.Sprint("burst=", burst), func(b *testing.B) {
+					require.NoError(b, p.readerCPUs.Pin())
 					var millis []float64
 					for b.Loop() {
 						millis = append(millis, p.echoesDuring(b, burst, echo)...)
@@ -119,8 +121,19 @@ func BenchmarkEchoMeanwhile(b *testing.B) {
 	}
 }
 
+// dialBlocking returns a socket that one pinned thread can wait on. The runtime's poller
+// would run on any CPU, and might have to wait for the server's.
+func dialBlocking(b *testing.B, addr string) *os.File {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(b, err)
+	socket, to := os.NewFile(uintptr(fd), addr), netip.MustParseAddrPort(addr)
+	b.Cleanup(func() { _ = socket.Close() })
+	require.NoError(b, unix.Connect(fd, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}))
+	return socket
+}
+
 // echoesDuring returns the times of the round trips that begin during one broadcast.
-func (p *pair) echoesDuring(b *testing.B, burst int, echo net.Conn) (millis []float64) {
+func (p *pair) echoesDuring(b *testing.B, burst int, echo *os.File) (millis []float64) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

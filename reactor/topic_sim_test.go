@@ -309,3 +309,16 @@ func TestClosingLeavesNothingOfASubscriptionBehind(t *testing.T) {
 	assert.True(t, topic.Value() == nil, "the topic is collected")
 	runtime.KeepAlive(kept)
 }
+
+// C35, C37
+func TestCopiesOfSmallMessagesKeepToTheBufferBudget(t *testing.T) {
+	const budget = 1 << 20
+	sim := reactortest.New(t, reactor.Config{BufferBudget: budget, OnError: func(error) {}})
+	topic, peer := simSubscriber(t, sim, reactor.TopicConfig{}, reactor.ConnConfig{})
+	for range 2 * budget / 256 {
+		publishTo(t, topic, strings.Repeat("x", 256))
+		peer.Conn().CatchUp() // The message joins no other, so the queue copies it.
+	}
+	assert.Less(t, peer.Conn().Queued(), budget)
+	assert.ErrorIs(t, peer.Err(), reactor.ErrBufferBudget)
+}

@@ -24,13 +24,16 @@ func (c *Conn) LendRefusal() error {
 func (c *Conn) TakesWrites() bool { return !c.refusesWrites() }
 
 // Lend queues p, which never changes, on a connection that takes writes. The queue holds
-// loan for as long as it refers to p. If p would pass MaxOutput, Lend does nothing and
-// reports false.
+// loan for as long as it refers to p. Lend reports false if p would pass MaxOutput, which
+// changes nothing, or if a copy of it cannot be afforded, which aborts the connection (C37).
 func (c *Conn) Lend(p []byte, loan *buffer.Loan) bool {
 	switch {
 	case len(p) > c.site.MaxOutput-c.out.Len()-c.stage().heldOutput():
 		return false
 	case len(p) < minBorrow:
+		if c.enforceBudget(len(p)) != nil {
+			return false
+		}
 		c.out.Append(&c.site.pool, p)
 	default:
 		c.out.Borrow(&c.site.pool, p, loan)

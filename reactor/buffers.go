@@ -9,7 +9,7 @@ import (
 const (
 	// minSpare is the least memory that a loop wakes to give back.
 	minSpare = 1 << 20
-	// quietFor is how long a loop must have needed at most half of its buffers by then.
+	// quietFor is how long a loop must first have needed at most half of its peak.
 	quietFor = 10 * time.Second
 )
 
@@ -18,7 +18,7 @@ type spareBuffers struct {
 	peak     int  // The most that the loop has held since it last gave memory back.
 	recent   int  // The most since it began to watch.
 	watching bool // A timer will look at recent.
-	kept     bool // For good: on a simulated clock, that timer would be a surprise.
+	kept     bool // Nothing is given back, since that timer would disturb a simulated clock.
 }
 
 // buffered returns all that the loop holds.
@@ -54,7 +54,7 @@ func (l *Loop) giveBuffersBack() {
 	}
 }
 
-// timers returns how many of the core's timers are not the user's concern.
+// timers returns how many of the core's timers Stats leaves out.
 func (s *spareBuffers) timers() int {
 	if s.watching {
 		return 1

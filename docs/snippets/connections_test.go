@@ -138,18 +138,48 @@ func TestRelay(t *testing.T) {
 	sink.Expect(flood)
 }
 
-func broadcast(subscribers []*reactor.Conn, news []byte) {
-	for _, c := range subscribers { // All on this loop.
-		c.WriteShared(news) // Nobody may change news again.
-	}
-}
-
 func TestBroadcast(t *testing.T) {
 	sim := reactortest.New(t, reactor.Config{})
-	a, b := sim.Accept(echo, reactor.ConnConfig{}), sim.Accept(echo, reactor.ConnConfig{})
-	broadcast([]*reactor.Conn{a.Conn(), b.Conn()}, []byte("news"))
-	a.Expect("news")
-	b.Expect("news")
+	group, peer := sim.Loop().Group(), sim.Accept(echo, reactor.ConnConfig{})
+	c := peer.Conn()
+
+	require.NoError(t, func() error {
+		room, err := group.NewTopic(reactor.TopicConfig{})
+		if err != nil {
+			return err
+		}
+		if err := room.Subscribe(c); err != nil { // On c's loop. Closing unsubscribes.
+			return err
+		}
+		_, err = room.Publish([]byte("news\n")) // From any goroutine.
+		return err
+	}())
+	peer.Expect("news\n")
+}
+
+// quota is a layer that ends a connection once it has sent a megabyte.
+type quota struct{ reactor.Handler }
+
+var received reactor.Key[int]
+
+func (q quota) OnData(c *reactor.Conn, in []byte) int {
+	used := q.Handler.OnData(c, in)
+	received.Set(c, received.Get(c)+used) // Count what is used: the rest comes again.
+	if received.Get(c) > 1<<20 {
+		c.CloseWithError(errors.New("over quota"))
+	}
+	return used
+}
+
+func TestLayer(t *testing.T) {
+	var cfg reactor.ConnConfig
+	cfg.Layers = []reactor.Layer{func(next reactor.Handler) reactor.Handler { return quota{next} }}
+	peer := reactortest.New(t, reactor.Config{}).Accept(opener{open: func(c *reactor.Conn) { c.SetHandler(echo) }}, cfg)
+	peer.Send(string(make([]byte, 1<<20)))
+	assert.False(t, peer.EOF())
+	peer.Send("x")
+	peer.CloseWrite()
+	assert.EqualError(t, peer.Err(), "over quota")
 }
 
 func TestSendFile(t *testing.T) {

@@ -43,6 +43,7 @@ func New(t testing.TB, cfg reactor.Config) *Rig {
 		assert.Empty(t, r.Reports.Take(), "reports")
 		for _, l := range r.Loops() {
 			assert.Zero(t, hook.Buffers(l), "buffers still in use")
+			assert.Zero(t, l.Stats().Buffered, "bytes still counted")
 		}
 	})
 	r.Group = backends.Group(t, cfg)

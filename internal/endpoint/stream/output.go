@@ -31,6 +31,7 @@ func (c *Conn) Write(p []byte) error {
 
 // write is Write for bytes that have been accepted, whatever has happened since.
 func (c *Conn) write(p []byte) error {
+	before := c.written
 	if len(p) >= minDirectWrite && len(p) >= c.entry.DirectFrom() && c.canWriteDirectly() {
 		n, err := c.writeDirectly(p)
 		if err != nil {
@@ -39,6 +40,9 @@ func (c *Conn) write(p []byte) error {
 		p = p[n:]
 	}
 	if err := c.enforceBudget(len(p)); err != nil {
+		if c.written > before { // An error would say that none of p was taken. OnClose tells.
+			return nil
+		}
 		return err
 	}
 	c.out.Append(&c.site.pool, p)

@@ -29,6 +29,9 @@ func (w *world) conclude() {
 	if err := w.Audit(); err != nil {
 		w.fail("%v", err)
 	}
+	if n := w.loop.Stats().Buffered; n != 0 {
+		w.fail("%d bytes of buffers are still counted", n)
+	}
 	if n := hook.Buffers(w.loop); n != 0 {
 		w.fail("%d buffers were not given back", n)
 	}

@@ -9,9 +9,13 @@
 //
 // A seed that is a multiple of 3 adds UDP sockets, with a model of their own.
 //
+// A seed that is a multiple of 5 sets a buffer budget.
+//
 // A seed that is a multiple of 16 adds goroutines, for TLS, Offload and blocked senders.
 // The loop waits for those whenever it reads the clock or takes a completion, which
 // makes a replay of such a schedule likely rather than certain.
+//
+// TestMoves is a smaller simulation, of Adopt and Detach.
 //
 //	go test ./internal/suites/faults                            # Two thousand schedules.
 //	go test ./internal/suites/faults -seed 5000 -seeds 100000   # More, from another seed on.

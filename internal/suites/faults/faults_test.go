@@ -66,7 +66,7 @@ var landmarks = []string{
 	"OnEOF", "OnDrain", "OnShutdown", "dial succeeded", "dial failed", "rebuild succeeded", "rebuild failed",
 	"out of descriptors", "late answer", "loop died", "whole stream delivered", "pushed back on a paused peer",
 	"whole stream delivered over TLS", "StartTLS succeeded", "sender had to wait", "input left after a reset",
-	"the kernel finished a stream",
+	"the kernel finished a stream", "closed: over budget",
 
 	"udp closed: orderly", "udp closed: panic", "udp closed: timeout", "udp closed: unsettled", "udp closed: shutdown timeout",
 	"udp OnDrain", "udp OnShutdown", "udp Do", "udp panic", "udp dial succeeded", "udp truncated", "udp merged",

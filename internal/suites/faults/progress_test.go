@@ -92,7 +92,7 @@ func (w *world) checkProgress() {
 
 	open, queued := 0, 0
 	for i, s := range w.sessions {
-		s.check(!s.awaitsAccept(), "a listener with room accepts (C20)")
+		s.check(!s.awaitsAccept() || w.bufferBudget > 0, "a listener with room accepts (C20)")
 		s.check(s.jobs == 0 && s.callsRun == s.callsGiven, "answers and calls arrive (C12, C23)")
 		s.check(!s.senderWaits() || s.onLoop() && (s.stalled || s.broken() || s.handshaking), "Send waits only for a peer that is not reading (C12)")
 		if !s.onLoop() {

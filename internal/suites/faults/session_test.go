@@ -256,7 +256,8 @@ func (s *session) OnClose(c *reactor.Conn, err error) {
 
 // checkLastInput checks that the network's failure has cost the handler nothing that arrived.
 func (s *session) checkLastInput(err error) {
-	gaveUp := s.deaf || s.closeAsked || s.timeoutWasDue || s.sent-s.used > s.cfg.MaxInput || s.w.troubled || s.w.stopping || s.w.died
+	gaveUp := s.deaf || s.closeAsked || s.timeoutWasDue || s.sent-s.used > s.cfg.MaxInput || s.w.troubled || s.w.stopping || s.w.died ||
+		s.w.bufferBudget > 0
 	if !isReset(err) || s.toldEOF || s.handshaking || gaveUp {
 		return
 	}
@@ -289,6 +290,8 @@ func (s *session) explain(err error) (kind string, justified bool) {
 		return "timeout", s.timeoutWasDue
 	case is(io.ErrUnexpectedEOF), is(reactor.ErrHandshake) && is(io.EOF):
 		return "cut short", s.cutShort || s.secure != nil && (s.truncated || s.peerEnded && s.handshaking || s.broken())
+	case is(reactor.ErrBufferBudget):
+		return "over budget", w.bufferBudget > 0
 	case is(reactor.ErrInputFull):
 		return "input full", s.sent-s.used > s.cfg.MaxInput
 	case is(reactor.ErrOutputFull):

@@ -34,8 +34,9 @@ type world struct {
 	steps   menu[*world]
 	acts    menu[*session]
 	// restless is the chance that a callback does one more thing, while budget lasts.
-	restless float64
-	budget   int
+	restless     float64
+	budget       int
+	bufferBudget int
 	// concurrent allows TLS and blocking senders, and othersBusy tells that some are under way.
 	concurrent, othersBusy bool
 
@@ -144,6 +145,9 @@ func newWorld(tape *tape, seed uint64, traced bool) *world {
 			FailedSend: seldom(), Reset: seldom(), NoDescriptors: 10 * seldom(),
 		},
 	}
+	if seed%5 == 0 {
+		w.bufferBudget = 8 * unit
+	}
 	w.hasUDP = seed%3 == 0
 	if w.hasUDP {
 		w.machine.Faults.ShortBatch, w.machine.Faults.Merge = often(), often()
@@ -174,7 +178,7 @@ func (w *world) boot() {
 		return group.(*reactor.Group).Next(), stepper
 	}
 	w.loop, w.stepper = start(
-		reactor.Config{IORatio: pick(w, 1, 50, 100), FruitlessWaits: 3},
+		reactor.Config{IORatio: pick(w, 1, 50, 100), FruitlessWaits: 3, BufferBudget: w.bufferBudget},
 		hook.Machine{System: spy{w.Kernel, w}, NewSelector: spy{w.Kernel, w}.NewSelector, Nap: func(d time.Duration) { w.nap = d }})
 	other := sim.New(sim.Config{NeverBlock: true})
 	w.worker, w.workerStepper = start(reactor.Config{}, hook.Machine{System: other, NewSelector: other.NewSelector})

@@ -24,7 +24,6 @@ linters:
         - (*github.com/ringloop/ringloop/reactor.Conn).WriteShared
         - (*github.com/ringloop/ringloop/reactor.Conn).CloseWrite
         - (*github.com/ringloop/ringloop/reactor.Conn).Close
-        - (*github.com/ringloop/ringloop/reactor.Conn).CloseWithError
     errorlint:
       comparison: false # System calls return a bare errno, and the hot path compares it.
     forbidigo:

@@ -31,7 +31,8 @@ type AdoptConfig struct {
 
 // Adopt moves nc onto l, where h serves it. It takes a TCP or Unix stream connection of
 // package net, one from [Conn.Detach], or a [*tls.Conn] from a listener that [Adoptable]
-// has wrapped. Other kinds give [errors.ErrUnsupported]. The socket keeps its options.
+// has wrapped. Other kinds give [errors.ErrUnsupported]. The socket keeps its options. The
+// connection belongs to no [Listener], so only the loop's shutdown gives it OnShutdown.
 //
 // After an error, nc is untouched and still the caller's. Otherwise Adopt has taken it, and
 // nobody may use it again: even closing a [*tls.Conn] ends the connection. The Future succeeds

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,8 +44,8 @@ func (c *Conn) own(method string) *stream.Conn {
 func (c *Conn) Loop() *Loop { return c.origin.loop }
 
 // SetHandler gives the connection a handler of its own, from the next callback
-// on. That handler gets no OnOpen, unless a [Preface] sets it. Any Need is forgotten,
-// and unused input is offered again. Each [Layer] stays around the new handler.
+// on. That handler gets no OnOpen, unless a [Preface] or a [Layer] sets it before that.
+// Any Need is forgotten, and unused input is offered again. Each [Layer] stays around the new handler.
 func (c *Conn) SetHandler(h Handler) {
 	s := c.own("SetHandler")
 	if isNil(h) {
@@ -90,6 +91,14 @@ func (c *Conn) PauseRead() { c.own("PauseRead").PauseRead() }
 // ResumeRead undoes PauseRead. What was held is offered without any new traffic.
 func (c *Conn) ResumeRead() { c.own("ResumeRead").ResumeRead() }
 
+// HoldRead is a pause for a [Layer], such as a rate limit. It lasts until release is called, on
+// c's loop, and neither ends nor is ended by PauseRead's pause or another hold. Further calls
+// of release do nothing.
+func (c *Conn) HoldRead() (release func()) {
+	c.own("HoldRead").HoldRead()
+	return sync.OnceFunc(func() { c.own("HoldRead's release").ReleaseRead() })
+}
+
 // Unused returns, during OnClose, the input that arrived and was never used: what OnData
 // left, and what a pause held back when the connection broke. It is lent until OnClose
 // returns. Close discards such input, and at any other time Unused is nil.
@@ -107,7 +116,8 @@ func (c *Conn) SetTimeouts(t Timeouts) {
 
 // OnIdle has the ReadIdle and Idle timeouts ask fn before they end the connection, which is
 // the place to send a heartbeat. If fn keeps it, both start again. times counts its calls
-// since input last arrived, from 1. fn is one of the connection's callbacks, and nil removes it.
+// since input last arrived, from 1. fn is one of the connection's callbacks, and takes the
+// place of any earlier one. nil removes it.
 func (c *Conn) OnIdle(fn func(c *Conn, times int) (keep bool)) {
 	c.own("OnIdle")
 	c.ensureNotes().onIdle = fn

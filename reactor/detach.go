@@ -1,11 +1,13 @@
 package reactor
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net"
 	"sync"
+	"syscall"
 
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/tasks"
@@ -15,7 +17,7 @@ import (
 // now on it is as after Close, except that the peer notices nothing: what is queued is sent,
 // OnClose gets [ErrDetached], and then the Future gives a [net.Conn], which the caller must
 // close. That reads the unused input first, and has the same addresses and socket options.
-// It also has CloseWrite and SyscallConn.
+// It also has CloseWrite, and SyscallConn, whose Read fails until that input has been read.
 //
 // The Future cannot be cancelled. If it has failed on return, the connection goes on as before:
 // it has TLS ([errors.ErrUnsupported]), it is ending ([net.ErrClosed]), or descriptors have
@@ -30,6 +32,7 @@ func (c *Conn) Detach() *tasks.Future[net.Conn] {
 		}
 		promise.Succeed(&detachedConn{NetConn: socket, local: c.LocalAddr(), remote: c.RemoteAddr(), proxied: c.proxied, unused: unused})
 	}
+	c.CatchUp() // The stream goes on, so a message that was dropped would be a gap.
 	if err := c.own("Detach").Detach(done); err != nil {
 		done(nil, nil, err)
 	}
@@ -62,6 +65,28 @@ func (c *detachedConn) ReadFrom(r io.Reader) (int64, error) { return io.Copy(c.N
 func (c *detachedConn) Close() error {
 	c.takeAll()
 	return c.NetConn.Close()
+}
+
+func (c *detachedConn) SyscallConn() (syscall.RawConn, error) {
+	raw, err := c.NetConn.SyscallConn()
+	return detachedRawConn{raw, c}, err
+}
+
+// detachedRawConn keeps raw reads from overtaking the unused input. It also hides the
+// method by which package os would splice from the socket.
+type detachedRawConn struct {
+	syscall.RawConn
+	c *detachedConn
+}
+
+func (r detachedRawConn) Read(f func(fd uintptr) (done bool)) error {
+	r.c.mu.Lock()
+	ahead := len(r.c.unused)
+	r.c.mu.Unlock()
+	if ahead > 0 {
+		return fmt.Errorf("ringloop: raw read of a detached connection with %d bytes for Read to return first: %w", ahead, errors.ErrUnsupported)
+	}
+	return r.RawConn.Read(f)
 }
 
 // take removes up to limit bytes of the unused input.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -170,4 +171,49 @@ func TestDetachEndsWithTheConnection(t *testing.T) {
 			assert.False(t, peer.EOF(), "a cut stream must not look whole")
 		})
 	}
+}
+
+func TestNoWayOfReadingOvertakesTheUnusedInput(t *testing.T) {
+	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
+		end, peer := r.Pair(conntest.Script{Data: useNothing}, reactor.ConnConfig{})
+		peer.Send("unused ")
+		end.Await("data")
+		nc := conntest.NewPeer(t, looptest.Value(t, detach(end))).Conn
+		peer.Send("later")
+		peer.CloseWrite()
+		raw, err := nc.(syscall.Conn).SyscallConn()
+		require.NoError(t, err)
+		require.ErrorIs(t, raw.Read(func(uintptr) bool { return true }), errors.ErrUnsupported)
+
+		f, err := os.Create(filepath.Join(t.TempDir(), "upload"))
+		require.NoError(t, err)
+		_, err = io.Copy(f, nc)
+		require.NoError(t, errors.Join(err, f.Close()))
+		saved, err := os.ReadFile(f.Name())
+		require.NoError(t, err)
+		assert.Equal(t, "unused later", string(saved))
+		assert.NoError(t, raw.Read(func(uintptr) bool { return true }))
+	})
+}
+
+func TestDetachReadsOnForAPeerThatWaitsToBeRead(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		ln, h := r.Serve(conntest.Echo, reactor.ListenConfig{ConnConfig: smallSockets}), conntest.Record(t, conntest.Script{})
+		looptest.Value(t, r.Next().Dial(t.Context(), "tcp", ln.Addr().String(), h, smallSockets))
+		data := conntest.Noise(1, 2<<20)
+		var detached *tasks.Future[net.Conn]
+		h.Next().Do(func(c *reactor.Conn) {
+			_, _ = c.Write(data)
+			detached = c.Detach()
+		})
+		conntest.NewPeer(t, looptest.Value(t, detached)).ExpectBytes(data)
+	})
+}
+
+func TestDetachSendsWhatWasPublishedBeforeIt(t *testing.T) {
+	sim := reactortest.New(t, reactor.Config{})
+	topic, peer := simSubscriber(t, sim, reactor.TopicConfig{}, reactor.ConnConfig{})
+	publishTo(t, topic, "news")
+	peer.Conn().Detach()
+	peer.Expect("news")
 }

@@ -42,6 +42,7 @@ func (ln *Listener) Each(fn func(c *Conn)) *tasks.Future[struct{}] {
 
 	visit := func(c *Conn) {
 		if c.stream.HasOpened() && c.reachedHandler() {
+			c.CatchUp() // What fn writes follows what was published before the call.
 			c.stream.Guard(func() { fn(c) })
 		}
 	}

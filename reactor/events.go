@@ -1,6 +1,9 @@
 package reactor
 
-import "github.com/ringloop/ringloop/internal/endpoint/tlsio"
+import (
+	"github.com/ringloop/ringloop/internal/endpoint/stream"
+	"github.com/ringloop/ringloop/internal/endpoint/tlsio"
+)
 
 // events adapts a Conn and its Handler to [stream.Events]. A listener, a dial and Adopt embed it,
 // to learn how their connections begin and end.
@@ -9,9 +12,15 @@ type events struct{ c *Conn }
 func (e events) Addresses() tlsio.Addresses { return e.c }
 
 func (events) Ready() bool       { return true }
-func (e events) Opened()         { e.c.outermost().OnOpen(e.c) }
 func (e events) EOF(rest []byte) { e.c.outermost().OnEOF(e.c, rest) }
 func (e events) Drained()        { e.c.outermost().OnDrain(e.c) }
+
+func (e events) Opened() {
+	e.c.outermost().OnOpen(e.c)
+	if !e.c.reachedHandler() {
+		_ = e.c.stream.Finish(errTurnedAway, stream.JobsOnly)
+	}
+}
 
 func (e events) ShuttingDown() {
 	e.c.CatchUp() // The handler is likely to close, which would drop messages on their way.

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ringloop/ringloop/internal/endpoint/accept"
 	"github.com/ringloop/ringloop/internal/endpoint/budget"
 	"github.com/ringloop/ringloop/internal/executor"
 )
@@ -23,7 +22,6 @@ type Group struct {
 	topics groupTopics
 
 	bufferBudget *budget.Budget // Nil if there is none.
-	admission    accept.Budget
 
 	listeners atomic.Uint64 // How many it has accepted for, to spread them over its loops.
 	rebuildMu sync.Mutex    // Gives every loop the same order of Rebuild calls.
@@ -80,7 +78,6 @@ func assemble(cfg Config, p platform) (*Group, error) {
 	g := &Group{config: cfg}
 	if cfg.BufferBudget > 0 {
 		g.bufferBudget = budget.New(cfg.BufferBudget)
-		g.admission.Exceeded = g.bufferBudget.Exceeded
 	}
 	members := make([]*member, cfg.executorConfig().size())
 	for i := range members {

@@ -12,20 +12,21 @@ import (
 // [Conn.SetHandler] replaces only what is beneath all layers, so a layer sees a connection
 // from OnOpen to OnClose.
 //
-// It is called once, by Listen or Dial, and its Handler serves all of their connections on
-// all loops. Keep what belongs to one connection in a [Key].
+// It is called once for each Listen, Dial or Adopt, so state that they are to share belongs
+// outside it. A listener's Handler serves all of its connections on all loops: keep what belongs
+// to one connection in a [Key].
 //
-// A layer may watch, pause, write or close, but passes OnData's input on whole and returns
-// next's result. To turn a connection away it closes it in OnOpen, and does not pass that
-// on: nothing beneath a layer hears of a connection before its OnOpen.
-//
-// On an accepted connection it may pass OnOpen on later, unless that has begun to close by
-// then. Input waits, and a layer that pauses meanwhile holds back the peer's EOF too. A dial
-// fails unless every layer passes OnOpen on at once.
+// A layer may watch, write or close, but passes OnData's input on whole and returns next's
+// result. To delay input it uses [Conn.HoldRead], since PauseRead is the handler's. To turn a
+// connection away it closes it in OnOpen, and does not pass that on. Nothing beneath the layer
+// then hears of the connection. If the layer neither closes nor passes on, the connection is
+// closed with an error that says so.
 type Layer func(next Handler) Handler
 
 // maxLayers is what Conn.openedLinks can count.
 const maxLayers = math.MaxUint8
+
+var errTurnedAway = errors.New("ringloop: a Layer did not pass OnOpen on")
 
 var errHandlerLoop = errors.New("ringloop: SetHandler was given a Layer's next Handler, or one that calls it; use a Key for a layer's state")
 
@@ -59,7 +60,7 @@ func (l *link) enter(c *Conn) Handler {
 		c.handler = BaseHandler{} // Or OnClose would go the same way.
 		panic(errHandlerLoop)
 	case c.openedLinks < l.depth:
-		return unopened{}
+		return BaseHandler{}
 	case l.inner != nil:
 		return l.inner
 	}
@@ -69,13 +70,8 @@ func (l *link) enter(c *Conn) Handler {
 
 func (c *Conn) leaveHandler() { c.inHandler = false }
 
-// unopened stands in for what is beneath a layer that has yet to pass OnOpen on.
-type unopened struct{ BaseHandler }
-
-func (unopened) OnData(*Conn, []byte) int { return 0 }
-
 func (l *link) OnOpen(c *Conn) {
-	if c.openedLinks < l.depth && c.own("OnOpen").OpenBeneathLayer() {
+	if c.openedLinks < l.depth && !c.own("OnOpen").Ending() {
 		c.openedLinks = l.depth
 		defer c.leaveHandler()
 		l.enter(c).OnOpen(c)

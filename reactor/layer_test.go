@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -193,52 +194,51 @@ func TestNothingBeneathALayerHearsOfAConnectionItTurnsAway(t *testing.T) {
 }
 
 // C30
-func TestLayerThatOpensLateLosesNoInput(t *testing.T) {
-	for name, pauses := range map[string]bool{"paused": true, "reading": false} {
-		t.Run(name, func(t *testing.T) {
-			var log looptest.Log[string]
-			sim := reactortest.New(t, reactor.Config{})
-			peer := sim.Accept(conntest.Echo, withLayers(keepingDoor(func(c *reactor.Conn, open func()) {
-				if pauses {
-					c.PauseRead()
-				}
-				c.AfterFunc(time.Second, func() {
-					open()
-					open()
-					c.ResumeRead()
-				})
-			}), tracing("", &log)))
-			peer.Send("ear", "ly")
-			require.Empty(t, log.Take())
-			sim.Advance(time.Second)
-			require.Equal(t, "early", peer.Received())
-			require.Equal(t, []string{"open", "data early"}, log.Take())
-		})
+func TestConnectionEndsIfALayerPutsOffOnOpen(t *testing.T) {
+	sim, h := reactortest.New(t, reactor.Config{}), conntest.Record(t, conntest.Script{})
+	var openLate func()
+	peer := sim.Accept(h, withLayers(keepingDoor(func(_ *reactor.Conn, open func()) { openLate = open })))
+	require.True(t, peer.EOF())
+	openLate()
+	peer.CloseWrite()
+	require.ErrorContains(t, peer.Err(), "did not pass OnOpen on")
+	require.Zero(t, h.Waiting())
+}
+
+// C11, C30
+func TestHoldsAndThePauseDoNotEndEachOther(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		_, end, peer := simPair(t, conntest.Script{Data: conntest.Echo}, reactor.ConnConfig{})
+		var holds []func()
+		paused, owed := false, ""
+		for range 30 {
+			switch n := random.IntN(5); {
+			case n == 0:
+				holds = append(holds, end.Conn.HoldRead())
+			case n == 1:
+				paused = true
+				end.Conn.PauseRead()
+			case n == 2 || len(holds) == 0:
+				paused = false
+				end.Conn.ResumeRead()
+			default:
+				holds[0]()
+				holds[0]()
+				holds = holds[1:]
+			}
+			peer.Send("x")
+			want := ""
+			owed += "x"
+			if !paused && len(holds) == 0 {
+				want, owed = owed, ""
+			}
+			require.Equal(t, want, peer.Received(), "seed %d", seed)
+		}
 	}
 }
 
 // C30
-func TestLayerCannotOpenAConnectionThatIsEnding(t *testing.T) {
-	for name, end := range map[string]func(*reactortest.Sim, *reactortest.Peer){
-		"Close":    func(_ *reactortest.Sim, p *reactortest.Peer) { p.Conn().Close() },
-		"EOF":      func(_ *reactortest.Sim, p *reactortest.Peer) { p.CloseWrite() },
-		"reset":    func(_ *reactortest.Sim, p *reactortest.Peer) { p.Reset() },
-		"shutdown": func(s *reactortest.Sim, _ *reactortest.Peer) { s.Shutdown(time.Minute) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			var openLate func()
-			sim, h := reactortest.New(t, reactor.Config{}), conntest.Record(t, conntest.Script{})
-			peer := sim.Accept(h, withLayers(keepingDoor(func(_ *reactor.Conn, open func()) { openLate = open })))
-			end(sim, peer)
-			openLate()
-			sim.Advance(time.Second)
-			require.True(t, peer.Closed())
-			require.Zero(t, h.Waiting())
-		})
-	}
-}
-
-// C22, C30
 func TestDialFailsUnheardIfALayerPutsOffOnOpen(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		h, server := conntest.Record(t, conntest.Script{}), conntest.Listen(t, "tcp", "127.0.0.1:0")

@@ -111,7 +111,9 @@ func (g *Group) newListener(h Handler, cfg *ListenConfig) (*Listener, error) {
 	}
 	ln := &Listener{handler: h, settings: settings, workers: g, boss: cmp.Or(cfg.Acceptors, g)}
 	ln.gate.Limit, ln.foreign = cfg.MaxConns, cfg.Control != nil
-	ln.gate.Budget = &g.admission
+	if g.bufferBudget != nil {
+		ln.gate.OverBudget = g.bufferBudget.Exceeded
+	}
 	ln.acceptors = ln.boss.running()
 	if len(ln.acceptors) == 0 || !g.anyRunning() {
 		return nil, tasks.ErrShutdown

@@ -2,13 +2,9 @@ package reactor
 
 import (
 	"cmp"
-	"errors"
 
-	"github.com/ringloop/ringloop/internal/endpoint/stream"
 	"github.com/ringloop/ringloop/tasks"
 )
-
-var errTurnedAway = errors.New("a Layer did not pass OnOpen on")
 
 // promisedEvents also completes the Future of a Dial or an Adopt. It lasts until OnOpen, so
 // that an open connection keeps nothing of either alive.
@@ -27,8 +23,6 @@ func (e promisedEvents) settle() {
 	if e.c.reachedHandler() {
 		e.c.stream.SetEvents(e.events)
 		e.promise.Succeed(e.c.Handle())
-	} else {
-		_ = e.c.stream.Finish(errTurnedAway, stream.JobsOnly)
 	}
 }
 

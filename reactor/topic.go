@@ -16,7 +16,8 @@ type TopicConfig struct {
 
 	// OnSkip, unless nil, keeps a slow subscriber: it misses whole messages until it has
 	// room again, and OnSkip is told how many, soon after each loss. It is one of that
-	// connection's callbacks, so several loops may call it at once.
+	// connection's callbacks, so several loops may call it at once. A subscriber with half
+	// of MaxOutput queued is then slow too, which leaves room for its own writes.
 	//
 	// Without OnSkip a slow subscriber is aborted, with an error that wraps [ErrOutputFull].
 	OnSkip func(c *Conn, messages int)
@@ -29,8 +30,9 @@ type TopicConfig struct {
 // message is queued whole, between the connection's callbacks or by [Conn.CatchUp], so
 // it never splits what one callback writes.
 //
-// Closing a connection drops the messages that are still on their way to it, unless
-// CatchUp came first. Its subscriptions end just before OnClose.
+// A connection gets no more messages once it is closing, as after the default OnEOF or
+// OnShutdown, not even those on their way unless CatchUp came first. Its subscriptions end
+// just before OnClose.
 //
 // A Topic comes from [Group.NewTopic]. It is small, and needs no closing.
 type Topic struct {
@@ -54,8 +56,9 @@ func (g *Group) NewTopic(cfg TopicConfig) (*Topic, error) {
 // Publish sends a copy of p to the present subscribers, and returns how many they are.
 // Any goroutine may call it, and it never waits for a loop or a peer.
 //
-// If a loop with subscribers has 32 MiB of messages still to hand out, Publish returns
-// [ErrUnwritable], and nobody gets p.
+// If a loop with subscribers has 32 MiB of messages still to hand out, or a quarter of
+// [Config.BufferBudget], Publish returns [ErrUnwritable], and nobody gets p. That lasts only
+// until the loop has caught up, since no peer can hold it back: drop p, or try again shortly.
 func (t *Topic) Publish(p []byte) (subscribers int, err error) { return t.group.publish(t, p) }
 
 // Subscribers returns how many connections subscribe. Any goroutine may call it.
@@ -67,7 +70,7 @@ func (t *Topic) Subscribers() int {
 
 // Subscribe makes c a subscriber, unless it is one. Call it only on c's loop.
 //
-// It returns [net.ErrClosed] where Write would, [ErrConfig] for a connection of another
+// It returns [net.ErrClosed] if c is closing or refuses writes, [ErrConfig] for a connection of another
 // Group, and an error in a [Preface].
 func (t *Topic) Subscribe(c *Conn) error {
 	s := c.own("Subscribe")
@@ -103,7 +106,8 @@ func (c *Conn) UnsubscribeAll() {
 }
 
 // CatchUp queues the messages that c's topics have on their way to it, so that its next
-// Write or Close does not overtake them. The loop does so itself before OnShutdown.
+// Write or Close does not overtake them. The loop does so itself before OnShutdown, and
+// before a visit by [Listener.Each].
 // Call it only on c's loop.
 func (c *Conn) CatchUp() {
 	c.own("CatchUp")

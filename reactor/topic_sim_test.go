@@ -314,11 +314,21 @@ func TestClosingLeavesNothingOfASubscriptionBehind(t *testing.T) {
 func TestCopiesOfSmallMessagesKeepToTheBufferBudget(t *testing.T) {
 	const budget = 1 << 20
 	sim := reactortest.New(t, reactor.Config{BufferBudget: budget, OnError: func(error) {}})
-	topic, peer := simSubscriber(t, sim, reactor.TopicConfig{}, reactor.ConnConfig{})
-	for range 2 * budget / 256 {
-		publishTo(t, topic, strings.Repeat("x", 256))
-		peer.Conn().CatchUp() // The message joins no other, so the queue copies it.
+	topic := newTopic(t, sim.Loop().Group(), reactor.TopicConfig{})
+	peers := make([]*reactortest.Peer, 20)
+	for i := range peers {
+		peers[i] = sim.Accept(conntest.Record(t, subscribing(t, topic)), reactor.ConnConfig{})
 	}
-	assert.Less(t, peer.Conn().Queued(), budget)
-	assert.ErrorIs(t, peer.Err(), reactor.ErrBufferBudget)
+	for range 500 {
+		publishTo(t, topic, strings.Repeat("x", 256))
+		for _, p := range peers {
+			p.Conn().CatchUp() // The message joins no other, so each queue copies it.
+		}
+	}
+	queued := 0
+	for _, p := range peers {
+		queued += p.Conn().Queued()
+	}
+	assert.Less(t, queued, 3*budget/2, "before any survey")
+	assert.NotEmpty(t, endedByBudget(peers...))
 }

@@ -157,29 +157,30 @@ func TestBroadcast(t *testing.T) {
 	peer.Expect("news\n")
 }
 
-// quota is a layer that ends a connection once it has sent a megabyte.
-type quota struct{ reactor.Handler }
+// throttle is a layer that rests a connection for a second after each 64 KiB of input.
+type throttle struct{ reactor.Handler }
 
-var received reactor.Key[int]
+var sinceRest reactor.Key[int]
 
-func (q quota) OnData(c *reactor.Conn, in []byte) int {
-	used := q.Handler.OnData(c, in)
-	received.Set(c, received.Get(c)+used) // Count what is used: the rest comes again.
-	if received.Get(c) > 1<<20 {
-		c.CloseWithError(errors.New("over quota"))
+func (l throttle) OnData(c *reactor.Conn, in []byte) int {
+	used := l.Handler.OnData(c, in)
+	total := sinceRest.Get(c) + used // Count what is used: the rest comes again.
+	sinceRest.Set(c, total%(64<<10))
+	if rests := total / (64 << 10); rests > 0 {
+		c.AfterFunc(time.Duration(rests)*time.Second, c.HoldRead())
 	}
 	return used
 }
 
 func TestLayer(t *testing.T) {
 	var cfg reactor.ConnConfig
-	cfg.Layers = []reactor.Layer{func(next reactor.Handler) reactor.Handler { return quota{next} }}
-	peer := reactortest.New(t, reactor.Config{}).Accept(opener{open: func(c *reactor.Conn) { c.SetHandler(echo) }}, cfg)
-	peer.Send(string(make([]byte, 1<<20)))
-	assert.False(t, peer.EOF())
-	peer.Send("x")
-	peer.CloseWrite()
-	assert.EqualError(t, peer.Err(), "over quota")
+	cfg.Layers = []reactor.Layer{func(next reactor.Handler) reactor.Handler { return throttle{next} }}
+	sim := reactortest.New(t, reactor.Config{})
+	peer := sim.Accept(opener{open: func(c *reactor.Conn) { c.SetHandler(echo) }}, cfg)
+	peer.Send(string(make([]byte, 64<<10)), "x")
+	assert.Len(t, peer.Received(), 64<<10)
+	sim.Advance(time.Second)
+	peer.Expect("x")
 }
 
 func TestSendFile(t *testing.T) {

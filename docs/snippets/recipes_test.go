@@ -134,8 +134,11 @@ type subscriber struct {
 func (s subscriber) OnOpen(c *reactor.Conn) {
 	_ = s.news.Subscribe(c) // It fails only if c is ending.
 	c.OnIdle(func(c *reactor.Conn, times int) (keep bool) {
+		if times == 3 {
+			return false
+		}
 		c.Write([]byte("ping\n"))
-		return times < 3
+		return true
 	})
 }
 
@@ -196,6 +199,26 @@ func TestPrometheusMetrics(t *testing.T) {
 	for _, line := range []string{"server_connections 1", "server_accepted_total 2", `server_closed_total{cause="Network"} 1`} {
 		assert.Contains(t, scrape.Body.String(), "\n"+line+"\n")
 	}
+}
+
+// meter is a layer that sums up each connection's output.
+type meter struct {
+	reactor.Handler
+	written *atomic.Int64
+}
+
+func (m meter) OnClose(c *reactor.Conn, err error) {
+	m.written.Add(c.Written())
+	m.Handler.OnClose(c, err)
+}
+
+func TestMeter(t *testing.T) {
+	var written atomic.Int64
+	layers := []reactor.Layer{func(next reactor.Handler) reactor.Handler { return meter{next, &written} }}
+	peer := reactortest.New(t, reactor.Config{}).Accept(echo, reactor.ConnConfig{Layers: layers})
+	peer.Send("hello")
+	peer.CloseWrite()
+	assert.EqualValues(t, 5, written.Load())
 }
 
 // upgrade is an http.Handler that gives its connection to a loop.

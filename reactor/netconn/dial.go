@@ -21,7 +21,8 @@ type Dialer struct {
 	// Group is required.
 	Group *reactor.Group
 	// ConnConfig applies in full, except that connections always read on while
-	// unwritable. A dial whose Preface or Layer calls SetHandler is closed, and fails.
+	// unwritable. The Conn is the handler, so a Preface or Layer must not call SetHandler:
+	// before OnOpen that fails the dial, and afterwards it cuts the Conn off.
 	reactor.ConnConfig
 }
 

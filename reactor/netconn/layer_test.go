@@ -123,14 +123,10 @@ func TestAcceptGetsNoConnectionThatWentElsewhere(t *testing.T) {
 		eachGroup(t, func(t *testing.T, g *reactor.Group) {
 			var opens atomic.Int32
 			cfg := withOpener(new(looptest.Log[string]), func(c *reactor.Conn, next reactor.Handler) {
-				switch opens.Add(1) {
-				case 1:
+				if opens.Add(1) == 1 {
 					_ = c.Close()
-				case 2:
+				} else {
 					next.OnOpen(c)
-				default: // Late, as from a layer that had to ask somebody.
-					c.PauseRead()
-					c.AfterFunc(0, func() { c.ResumeRead(); next.OnOpen(c) })
 				}
 			})
 			cfg.Prefaces = []reactor.Preface{func(c *reactor.Conn, in []byte) (int, bool) {

@@ -70,20 +70,25 @@ func Count(text string) (int, error) {
 
 var sizeSyntax = regexp.MustCompile(`^(\d+) ?(?:([kmg])(?:i?b)?|b)?$`)
 
+var unitShifts = map[string]int{"k": 10, "m": 20, "g": 30}
+
 // Size parses a number of bytes, such as 64, 16k or 1MiB.
 func Size(text string) (int, error) {
 	if m := sizeSyntax.FindStringSubmatch(strings.ToLower(text)); m != nil {
 		if n, err := Count(m[1]); err == nil {
-			return n << map[string]int{"k": 10, "m": 20, "g": 30}[m[2]], nil
+			return n << unitShifts[m[2]], nil
 		}
 	}
 	return 0, errors.New("want a positive size such as 64, 16KiB or 1MiB")
 }
 
-// Limit parses a Size, or 0 for no limit.
+// Limit is Size for a number that may be huge, or 0 for no limit.
 func Limit(text string) (int, error) {
-	if text == "0" {
-		return 0, nil
+	if m := sizeSyntax.FindStringSubmatch(strings.ToLower(text)); m != nil {
+		shift := unitShifts[m[2]]
+		if n, err := strconv.ParseInt(m[1], 10, 64-shift); err == nil {
+			return int(n) << shift, nil
+		}
 	}
-	return Size(text)
+	return 0, errors.New("want a size such as 64MiB or 2GiB, or 0 for none")
 }

@@ -27,8 +27,9 @@ var sizeSyntax = regexp.MustCompile(`^(\d+) ?(?:([kmg])(?:i?b)?|b)?$`)
 // parseSize reads a number of bytes. All units are powers of 1,024.
 func parseSize(text string) (int, error) {
 	if m := sizeSyntax.FindStringSubmatch(strings.ToLower(text)); m != nil {
-		if n, err := strconv.ParseInt(m[1], 10, 32); err == nil {
-			return int(n) << map[string]int{"k": 10, "m": 20, "g": 30}[m[2]], nil
+		shift := map[string]int{"k": 10, "m": 20, "g": 30}[m[2]]
+		if n, err := strconv.ParseInt(m[1], 10, 64-shift); err == nil {
+			return int(n) << shift, nil
 		}
 	}
 	return 0, errors.New("want a size such as 64MiB or 2GiB, or 0 for none")

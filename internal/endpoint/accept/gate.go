@@ -15,11 +15,13 @@ const maxInTransit = 1024
 // Gate decides whether a listener's acceptors may let a connection in, and
 // counts those that they have. Any goroutine may use it.
 type Gate struct {
-	Limit   int // Of open connections, or zero for none.
-	Budget  *Budget
+	Limit   int         // Of open connections, or zero for none.
 	Served  func() bool // Reports whether a loop is left to serve a new connection.
 	Closed  func(error) // Called once every socket is closed, with the first fault.
 	Drained func()      // Called after that, once every connection has ended.
+
+	// OverBudget reports whether the loops hold too much to take more (C37). It may be nil.
+	OverBudget func() bool
 
 	// OneByOne lets a connection in only when the last has arrived, so that a pause
 	// from its OnOpen is exact. For the same reason Closed waits for that arrival.

@@ -2,12 +2,17 @@ package buffer
 
 // Loan tells a lender when the queues of one loop are done with its bytes.
 type Loan struct {
-	// Ended is called when the last holder lets go. Unless reusable, the kernel may
-	// still read the bytes. It must not touch a Queue.
-	Ended func(reusable bool)
+	Lender  Lender
+	holders int
+}
 
-	holders   int
-	abandoned bool
+// Lender owns the bytes of a Loan. Its methods must not touch a Queue.
+type Lender interface {
+	// LoanSize returns the memory that stays in use while a queue has any of the bytes.
+	LoanSize() int
+	// LoanEnded is called when the last holder lets go. After a selector has broken, the
+	// kernel may still read the bytes.
+	LoanEnded()
 }
 
 // Hold keeps the loan from ending until Release. A lender holds it while it lends.
@@ -17,7 +22,7 @@ func (l *Loan) Hold() { l.holders++ }
 func (l *Loan) Release() {
 	l.holders--
 	if l.holders == 0 {
-		l.Ended(!l.abandoned)
+		l.Lender.LoanEnded()
 	}
 }
 

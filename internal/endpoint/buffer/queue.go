@@ -17,8 +17,9 @@ func (q *Queue) Footprint() (own, lent, share int) {
 	for c := q.head; c != nil; c = c.next {
 		own += c.footprint()
 		if c.loan != nil {
-			lent += len(c.bytes)
-			share += len(c.bytes) / c.loan.holders
+			size := c.loan.Lender.LoanSize()
+			lent += size
+			share += size / c.loan.holders
 		}
 	}
 	return own, lent, share
@@ -100,9 +101,6 @@ func (q *Queue) Release(pool *Pool, reuse bool) {
 		q.Discard(pool, q.size)
 	}
 	for c := q.head; c != nil; c = c.next {
-		if c.loan != nil {
-			c.loan.abandoned = true
-		}
 		pool.forget(c)
 	}
 	*q = Queue{}

@@ -47,7 +47,7 @@ func (m *Mailbox) post(s *state, msg Message) error {
 	if msg.To != nil {
 		mail.Datagrams = append(mail.Datagrams, Datagram{len(msg.Data), *msg.To})
 	}
-	mail.count(cap(mail.Data) + datagramSize*cap(mail.Datagrams))
+	mail.count(len(mail.Data) + datagramSize*len(mail.Datagrams)) // A recycled capacity is not this sender's doing.
 	mail.cost += msg.Cost
 	s.inTransit += msg.Cost
 	s.receipts.accepted += int64(msg.Cost)

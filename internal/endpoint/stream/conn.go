@@ -73,6 +73,7 @@ type extras struct {
 	waiters  []waiter
 	jobs     jobs
 	handover *handover
+	holds    holds
 	timers   executor.TimerScope
 	ctx      context.Context
 	cancel   context.CancelCauseFunc

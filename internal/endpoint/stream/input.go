@@ -118,8 +118,10 @@ func (c *Conn) deliverEOF() {
 
 func (c *Conn) wantsInput() bool {
 	switch {
-	case c.input != inputOpen || c.detaching():
+	case c.input != inputOpen:
 		return false
+	case c.detaching(): // The peer may take no more output until its own is taken.
+		return c.Queued() > 0 && c.in.Len() < c.site.MaxInput
 	case c.output == outputFailed && c.failurePoll == hungUp: // The socket's buffer bounds what is left.
 		return true
 	case c.handshaking():
@@ -175,20 +177,6 @@ func (c *Conn) HandlerReplaced() {
 		c.offering = handlerReplaced
 	}
 	c.offerAgain()
-}
-
-// PauseRead stops OnData and OnEOF.
-func (c *Conn) PauseRead() { c.pauses |= pausedByUser }
-
-// ResumeRead undoes PauseRead.
-func (c *Conn) ResumeRead() { c.resume(pausedByUser) }
-
-func (c *Conn) resume(pause pauses) {
-	if c.pausedBy(pause) {
-		c.pauses &^= pause
-		c.watchdog.restartIdle() // Idle timeouts start afresh after a pause (C17).
-		c.offerAgain()
-	}
 }
 
 // offerAgain has the next flush offer the held input.

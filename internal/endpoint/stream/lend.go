@@ -14,16 +14,22 @@ func (c *Conn) LendRefusal() error {
 	switch {
 	case c.refusesWrites():
 		return c.writeRefusal()
+	case c.discardsInput():
+		return errFinishing
 	case !c.opened:
 		return errNotOpen
 	}
 	return nil
 }
 
-// TakesWrites reports whether the output is still open.
-func (c *Conn) TakesWrites() bool { return !c.refusesWrites() }
+// TakesLoans reports whether Lend may be called. A connection that is about to close waits
+// for its queue to drain, which a steady lender would prevent.
+func (c *Conn) TakesLoans() bool { return !c.refusesWrites() && !c.discardsInput() }
 
-// Lend queues p, which never changes, on a connection that takes writes. The queue holds
+// HalfFull reports whether more than half of MaxOutput is queued.
+func (c *Conn) HalfFull() bool { return c.out.Len()+c.stage().heldOutput() > c.site.MaxOutput/2 }
+
+// Lend queues p, which never changes. The queue holds
 // loan for as long as it refers to p. Lend reports false if p would pass MaxOutput, which
 // changes nothing, or if a copy of it cannot be afforded, which aborts the connection (C37).
 func (c *Conn) Lend(p []byte, loan *buffer.Loan) bool {

@@ -93,7 +93,7 @@ const (
 type pauses uint8
 
 const (
-	pausedByUser      pauses = 1 << iota // PauseRead (C11).
+	pausedByUser      pauses = 1 << iota // PauseRead or HoldRead (C11).
 	pausedByOutput                       // The connection is unwritable (C9).
 	pausedByJobs                         // MaxOffloads calls are unanswered (C23).
 	pausedByHandshake                    // The input belongs to a TLS handshake or a preface (C25, C26, C31).
@@ -138,6 +138,9 @@ func (s *state) closed() bool           { return s.phase >= phaseClosed }
 
 // Released reports whether OnClose is under way or over.
 func (c *Conn) Released() bool { return c.phase == phaseReleased }
+
+// Ending reports whether the handler would get no more input.
+func (c *Conn) Ending() bool { return c.discardsInput() }
 
 // awaitsDrain reports whether only a handler that may write more in OnDrain keeps it from closing.
 func (s *state) awaitsDrain() bool {

@@ -11,7 +11,7 @@ import (
 
 // A message goes to its subscribers in three steps (C35). Publish copies it into a bundle,
 // and puts a parcel in the inbox of each loop that has subscribers. That loop sorts its parcels
-// by audience, and visits each audience over as many turns as it takes (topic_deliver.go).
+// by audience, and visits each audience over as many turns as it takes (topicdeliver.go).
 // A visit queues all that the connection is owed, from all of its topics.
 
 const (
@@ -26,7 +26,7 @@ const (
 	maxBundle = 16 << 10
 )
 
-var errTopicBacklog = fmt.Errorf("%w: a loop has %d bytes of messages still to hand out", ErrUnwritable, maxTopicBacklog)
+var errTopicBacklog = fmt.Errorf("%w: a loop has too many messages still to hand out", ErrUnwritable)
 
 // groupTopics is what the topics of a Group share. Its lock gives all messages one order.
 type groupTopics struct {
@@ -45,8 +45,8 @@ type bundle struct {
 	data     []byte
 	messages int
 
-	loops   atomic.Int32  // How many still refer to it.
-	account *atomic.Int64 // The one loop's counter that its memory is charged to.
+	loops   atomic.Int32 // How many still refer to it.
+	charged *Loop        // The one loop that counts its memory.
 }
 
 // parcel is a bundle for one loop.
@@ -58,10 +58,27 @@ type parcel struct {
 
 func (b *bundle) cost() int { return bundleOverhead + cap(b.data) }
 
-func (b *bundle) loanEnded(bool) {
-	if b.loops.Add(-1) == 0 {
-		b.account.Add(-int64(b.cost()))
+// LoanSize implements [buffer.Lender].
+func (p *parcel) LoanSize() int { return p.cost() }
+
+// LoanEnded implements [buffer.Lender].
+func (p *parcel) LoanEnded() {
+	if p.loops.Add(-1) > 0 {
+		return
 	}
+	l := p.charged
+	l.streams.HeldOutside.Add(-int64(p.cost()))
+	if l != p.audience.loop && l.group.bufferBudget != nil {
+		l.core.PostUrgent(func() {}) // It tells the budget only at the end of a turn, and may be asleep.
+	}
+}
+
+// topicBacklogLimit leaves most of a budget to the connections: ending them frees no backlog.
+func (g *Group) topicBacklogLimit() int {
+	if g.config.BufferBudget == 0 {
+		return maxTopicBacklog
+	}
+	return min(maxTopicBacklog, g.config.BufferBudget/4+1)
 }
 
 func (g *groupTopics) publish(t *Topic, p []byte) (subscribers int, err error) {
@@ -75,24 +92,24 @@ func (g *groupTopics) publish(t *Topic, p []byte) (subscribers int, err error) {
 		return t.subscribers, nil
 	}
 	for _, a := range t.audiences {
-		if a.loop.topics.backlog >= maxTopicBacklog {
+		if a.loop.topics.backlog >= a.loop.group.topicBacklogLimit() {
 			return 0, errTopicBacklog
 		}
 	}
 
-	b, charged := g.open, 0
+	b, before := g.open, 0
 	switch {
 	case large:
 		b = g.dispatch(t, p)
 	case b != nil && b.topic == t && len(b.data)+len(p) <= maxBundle:
-		charged = b.cost()
+		before = b.cost()
 		b.data = append(b.data, p...)
 		b.messages++
 	default:
 		b = g.dispatch(t, bytes.Clone(p))
 	}
-	growth := b.cost() - charged
-	b.account.Add(int64(growth))
+	growth := b.cost() - before
+	b.charged.streams.HeldOutside.Add(int64(growth))
 	for _, a := range t.audiences {
 		a.loop.topics.backlog += growth
 	}
@@ -102,14 +119,14 @@ func (g *groupTopics) publish(t *Topic, p []byte) (subscribers int, err error) {
 // dispatch opens a bundle that owns data, and sends it to t's loops. It needs the lock.
 func (g *groupTopics) dispatch(t *Topic, data []byte) *bundle {
 	g.last++
-	b := &bundle{topic: t, number: g.last, data: data, messages: 1, account: &t.audiences[0].loop.streams.HeldOutside}
+	b := &bundle{topic: t, number: g.last, data: data, messages: 1, charged: t.audiences[0].loop}
 	g.open = b
-	loan := buffer.Loan{Ended: b.loanEnded}
-	loan.Hold()
 	for _, a := range t.audiences {
 		b.loops.Add(1)
-		lt := &a.loop.topics
-		lt.inbox = append(lt.inbox, &parcel{b, a, loan})
+		lt, p := &a.loop.topics, &parcel{bundle: b, audience: a}
+		p.loan.Lender = p
+		p.loan.Hold()
+		lt.inbox = append(lt.inbox, p)
 		lt.requestTurn()
 	}
 	return b

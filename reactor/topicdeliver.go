@@ -182,10 +182,12 @@ func (lt *loopTopics) queue(c *Conn, parcels []*parcel) (queued int) {
 	mayExcuse := behind == out.Queued() // One excuse at a time, or a stalled peer could have them all.
 	for _, p := range parcels {
 		cfg := &p.topic.config
-		switch limited := cfg.MaxQueued > 0; {
-		case !out.TakesWrites():
+		limited := cfg.MaxQueued > 0
+		slow := limited && behind > cfg.MaxQueued || cfg.OnSkip != nil && out.HalfFull() // Its own writes need room.
+		switch {
+		case !out.TakesLoans():
 			return queued
-		case (!limited || behind <= cfg.MaxQueued) && out.Lend(p.data, &p.loan):
+		case !slow && out.Lend(p.data, &p.loan):
 			queued += len(p.data)
 			if limited && mayExcuse && queued > cfg.MaxQueued {
 				s.excusedUntil = out.Written()

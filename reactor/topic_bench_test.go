@@ -10,7 +10,7 @@ import (
 )
 
 // BenchmarkIdleSubscriber reports the live heap that a connection's first subscription
-// adds. One run is enough: use -benchtime 1x. Speed is measured in bench/broadcast.
+// adds. One run is enough: use -benchtime 1x. Speed is measured in bench/internal/broadcast.
 func BenchmarkIdleSubscriber(b *testing.B) {
 	sim := reactortest.New(b, reactor.Config{})
 	topic, err := sim.Loop().Group().NewTopic(reactor.TopicConfig{})

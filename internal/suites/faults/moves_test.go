@@ -214,7 +214,7 @@ func (m *mover) OnData(c *reactor.Conn, in []byte) (used int) {
 	used = m.some(len(in))
 	if !m.byHandle {
 		_, _ = c.Write(in[:used])
-	} else if c.Handle().TrySend(in[:used]) != nil {
+	} else if errors.Is(c.Handle().TrySend(in[:used]), reactor.ErrUnwritable) {
 		used = 0
 		c.PauseRead()
 	}

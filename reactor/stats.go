@@ -21,7 +21,7 @@ type LoopStats struct {
 	BytesRead    uint64
 	BytesWritten uint64
 
-	// Buffered is the capacity, in bytes, of the buffers in use: for unused input, queued
+	// Buffered is the memory, in bytes, of the buffers in use: for unused input, queued
 	// output, and what Handles and topics have on its way. It leaves out the bytes given to
 	// WriteShared, spare buffers, and what the kernel and crypto/tls hold.
 	Buffered int

@@ -67,7 +67,7 @@ type Shared struct {
 // Counters tell what a loop's sockets hold and have done.
 type Counters struct {
 	QueuedOutput                   int
-	Buffered                       int // The capacity of the queues.
+	Buffered                       int // The footprint of the queues.
 	BytesRead, BytesWritten, Calls uint64
 }
 

@@ -38,12 +38,13 @@ func (q *queue) cost() int {
 	return len(q.bytes) - q.items[q.first].start + overhead*q.len()
 }
 
-// footprint returns the memory that the queue keeps in use.
+// footprint returns the memory that the queue has put to use. A recycled capacity is not
+// this socket's doing, and connections must not be ended for it.
 func (q *queue) footprint() int {
 	if q == nil {
 		return 0
 	}
-	return cap(q.bytes) + overhead*cap(q.items)
+	return len(q.bytes) + overhead*len(q.items)
 }
 
 // at lends a datagram until the next push.

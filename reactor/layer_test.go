@@ -360,3 +360,20 @@ func TestWrittenCountsAllOutputThatWasTaken(t *testing.T) {
 		}
 	})
 }
+
+// C2, C11, C17
+func TestHoldWithdrawsTheInputAndStopsIdleTimeouts(t *testing.T) {
+	var release func()
+	sim, _, peer := simPair(t, conntest.Script{Data: func(c *reactor.Conn, in []byte) int {
+		release = c.HoldRead()
+		assert.True(t, c.InputWithdrawn())
+		return len(in)
+	}}, withTimeouts(readIdleMinute))
+	peer.Send("x")
+	sim.Advance(time.Hour)
+	release()
+	sim.Advance(time.Minute - 1)
+	require.False(t, peer.Closed())
+	sim.Advance(1)
+	require.True(t, peer.Closed())
+}

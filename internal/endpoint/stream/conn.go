@@ -73,14 +73,14 @@ type extras struct {
 	waiters  []waiter
 	jobs     jobs
 	handover *handover
-	holds    holds
 	timers   executor.TimerScope
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 
-	resetsOnClose bool // The user has set SO_LINGER to zero.
-	hasTimers     bool // Even one that is stopped refers to timers.
-	reported      bool // err has gone to the loop's OnError.
+	holds         int32 // Calls of HoldRead that are not yet released.
+	resetsOnClose bool  // The user has set SO_LINGER to zero.
+	hasTimers     bool  // Even one that is stopped refers to timers.
+	reported      bool  // err has gone to the loop's OnError.
 }
 
 func (c *Conn) ensureExtras() *extras {

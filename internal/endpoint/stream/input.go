@@ -159,7 +159,7 @@ func (c *Conn) Unused() []byte {
 // of its own would get no call when they end.
 func (c *Conn) InputWithdrawn() bool {
 	return c.offering == handlerReplaced ||
-		c.offering == inOnData && (c.pausedBy(pausedByUser|pausedByHandshake) || c.discardsInput())
+		c.offering == inOnData && (c.pausedBy(pausedByUser|pausedByHolds|pausedByHandshake) || c.discardsInput())
 }
 
 // Need holds input back until n bytes are there.

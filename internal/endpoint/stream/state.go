@@ -93,7 +93,8 @@ const (
 type pauses uint8
 
 const (
-	pausedByUser      pauses = 1 << iota // PauseRead or HoldRead (C11).
+	pausedByUser      pauses = 1 << iota // PauseRead (C11).
+	pausedByHolds                        // HoldRead (C11).
 	pausedByOutput                       // The connection is unwritable (C9).
 	pausedByJobs                         // MaxOffloads calls are unanswered (C23).
 	pausedByHandshake                    // The input belongs to a TLS handshake or a preface (C25, C26, C31).

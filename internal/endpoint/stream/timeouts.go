@@ -228,7 +228,7 @@ func timedOut(what string, limit time.Duration) error {
 
 // idleSuspended reports whether the connection is quiet because it takes no input.
 func (w *watchdog) idleSuspended() bool {
-	return w.c.pausedBy(pausedByUser|pausedByJobs) || w.c.discardsInput()
+	return w.c.pausedBy(pausedByUser|pausedByHolds|pausedByJobs) || w.c.discardsInput()
 }
 
 func (w *watchdog) readDeadline() time.Duration {

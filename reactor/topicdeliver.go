@@ -185,7 +185,7 @@ func (lt *loopTopics) queue(c *Conn, parcels []*parcel) (queued int) {
 		limited := cfg.MaxQueued > 0
 		slow := limited && behind > cfg.MaxQueued || cfg.OnSkip != nil && out.HalfFull() // Its own writes need room.
 		switch {
-		case !out.TakesLoans():
+		case out.LendRefusal() != nil:
 			return queued
 		case !slow && out.Lend(p.data, &p.loan):
 			queued += len(p.data)

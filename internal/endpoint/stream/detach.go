@@ -20,12 +20,10 @@ type handover struct {
 // Detach sends what is queued, stops receiving and then hands the socket to done, which
 // follows OnClose (C33). If it returns an error, nothing has changed.
 func (c *Conn) Detach(done func(socket selector.NetConn, unused []byte, err error)) error {
-	switch {
-	case c.refusesWrites():
-		return c.writeRefusal()
-	case c.discardsInput():
-		return errFinishing
-	case !c.stage().transparent():
+	if err := c.endingRefusal(); err != nil {
+		return err
+	}
+	if !c.stage().transparent() {
 		return errDetachTLS
 	}
 	socket, err := c.site.system.ExportConn(c.entry.FD())

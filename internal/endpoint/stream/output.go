@@ -63,6 +63,17 @@ func (c *Conn) WriteShared(p []byte) error {
 	return nil
 }
 
+// endingRefusal returns nil only if the connection takes writes, and is not about to close.
+func (c *Conn) endingRefusal() error {
+	switch {
+	case c.refusesWrites():
+		return c.writeRefusal()
+	case c.discardsInput():
+		return errFinishing
+	}
+	return nil
+}
+
 func (c *Conn) writeRefusal() error {
 	switch {
 	case c.closingOrLater():
@@ -73,9 +84,12 @@ func (c *Conn) writeRefusal() error {
 	return errWriteClosed
 }
 
+// outputInMemory returns what counts toward MaxOutput: the unsent output, files aside.
+func (c *Conn) outputInMemory() int { return c.out.Len() + c.stage().heldOutput() }
+
 // enforceMaxOutput aborts rather than refuse, which would leave a hole in the stream (C10).
 func (c *Conn) enforceMaxOutput(more int) error {
-	if more <= c.site.MaxOutput-c.out.Len()-c.stage().heldOutput() {
+	if more <= c.site.MaxOutput-c.outputInMemory() {
 		return nil
 	}
 	err := c.site.outputFull()

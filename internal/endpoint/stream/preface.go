@@ -4,18 +4,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"reflect"
 	"time"
 
+	"github.com/ringloop/ringloop/internal/endpoint/tlsio"
 	"github.com/ringloop/ringloop/timer"
 )
 
-var (
-	errPrefaceCut  = fmt.Errorf("peer closed the connection: %w", io.ErrUnexpectedEOF)
-	errPrefaceFull = fmt.Errorf("%w: %d bytes", ErrInputFull, holdLimit)
-)
+var errPrefaceFull = fmt.Errorf("%w: %d bytes", ErrInputFull, holdLimit)
 
 // prefaceStage shows a starting connection's raw input to the user's prefaces, one after
 // another (C31). Input and output are in clear, and the input waits in Conn.in.
@@ -61,7 +58,7 @@ func (s *prefaceStage) continueHandshake() {
 	case s.step == c.site.Prefaces:
 		s.finish()
 	case c.input >= inputEnded && (!s.paused() || c.output == outputFailed):
-		_ = c.Finish(errPrefaceCut, JobsOnly)
+		_ = c.Finish(tlsio.ErrCut, JobsOnly)
 	case s.paused():
 	case c.in.Len() >= holdLimit:
 		c.Abort(errPrefaceFull)

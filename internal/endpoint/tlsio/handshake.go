@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// ErrCut is the error of a handshake whose input ended before it was done.
+// ErrCut is the error of a handshake, or a preface, whose input ended before it was done.
 var ErrCut = fmt.Errorf("peer closed the connection: %w", io.ErrUnexpectedEOF)
 
 // handshake is the state that a Session drops once it is established.

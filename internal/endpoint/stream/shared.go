@@ -42,9 +42,9 @@ type Shared struct {
 	handshakeInput          int // What TLS handshakes have yet to read.
 	bytesRead, bytesWritten uint64
 
-	timeouts     timeoutQueue
-	lastTimeouts *Timeouts // From the latest SetTimeouts.
-	sources      sources
+	timeouts       timeoutQueue
+	recentTimeouts recentTimeouts
+	sources        sources
 
 	vector    [selector.MaxVector][]byte // Scratch for one send.
 	plaintext []byte                     // Scratch for TLS, made on first use.

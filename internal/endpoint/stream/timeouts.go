@@ -68,15 +68,27 @@ func (c *Conn) SetTimeouts(t Timeouts) {
 	c.needFlush()
 }
 
-// shareTimeouts returns a pointer to t's value. Handlers mostly set what they set last time.
+// shareTimeouts returns a pointer to t's value.
 func (s *Site) shareTimeouts(t Timeouts) *Timeouts {
 	if t == s.Timeouts {
 		return &s.Timeouts
 	}
-	if s.lastTimeouts == nil || *s.lastTimeouts != t {
-		s.lastTimeouts = new(t)
+	return s.recentTimeouts.share(t)
+}
+
+// recentTimeouts has the latest values that a loop's handlers have set, newest first. A protocol
+// moves its connections among a few. When it is full, a new value pushes the oldest out.
+type recentTimeouts [16]*Timeouts
+
+func (r *recentTimeouts) share(t Timeouts) *Timeouts {
+	for _, known := range r {
+		if known != nil && *known == t {
+			return known
+		}
 	}
-	return s.lastTimeouts
+	copy(r[1:], r[:])
+	r[0] = new(t)
+	return r[0]
 }
 
 func (c *Conn) ensureWatchdog() *watchdog {

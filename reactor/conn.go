@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -97,6 +98,30 @@ func (c *Conn) ResumeRead() { c.own("ResumeRead").ResumeRead() }
 func (c *Conn) HoldRead() (release func()) {
 	c.own("HoldRead").HoldRead()
 	return sync.OnceFunc(func() { c.own("HoldRead's release").ReleaseRead() })
+}
+
+// SetWhenUnwritable is [ConnConfig.WhenUnwritable] for this connection alone, and takes effect
+// at once. The zero policy goes back to the one that the connection started with.
+func (c *Conn) SetWhenUnwritable(p ReadPolicy) {
+	s := c.own("SetWhenUnwritable")
+	if err := badSetting(p.check()); err != nil {
+		s.ReportAndAbort(err)
+		return
+	}
+	s.SetPauseWhenUnwritable(p.pauses(c.origin.site.PauseWhenUnwritable))
+}
+
+// SetBuffered tells that the handler holds n bytes of buffers for the connection, such as a
+// message that it is putting together. They count in [LoopStats.Buffered] and toward
+// [Config.BufferBudget] until the next call, or until the connection ends. So a call that
+// raises n can abort the connection with [ErrBufferBudget].
+func (c *Conn) SetBuffered(n int) {
+	s := c.own("SetBuffered")
+	if n < 0 {
+		s.ReportAndAbort(badSetting(fmt.Errorf("SetBuffered with %d bytes, want zero or more", n)))
+		return
+	}
+	s.SetBuffered(n)
 }
 
 // Unused returns, during OnClose, the input that arrived and was never used: what OnData

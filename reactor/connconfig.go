@@ -95,6 +95,15 @@ const (
 	KeepReading
 )
 
+func (p ReadPolicy) check() error {
+	if p < 0 || p > KeepReading {
+		return fmt.Errorf("WhenUnwritable is %d, want PauseReading or KeepReading", p)
+	}
+	return nil
+}
+
+func (p ReadPolicy) pauses(byDefault bool) bool { return p == PauseReading || p == 0 && byDefault }
+
 // Timeouts end a quiet connection with [os.ErrDeadlineExceeded]. Zero turns one off.
 // A pause by PauseRead or Offload, or a stall of the loop, is not held against the peer.
 type Timeouts struct {
@@ -143,7 +152,7 @@ func (c *ConnConfig) settings(h Handler, dialled bool) (*settings, error) {
 		MaxInput:            cmp.Or(c.MaxInput, 16<<20),
 		MaxOutput:           cmp.Or(c.MaxOutput, 64<<20),
 		MaxOffloads:         cmp.Or(c.MaxOffloads, 64),
-		PauseWhenUnwritable: c.WhenUnwritable == PauseReading || c.WhenUnwritable == 0 && !dialled,
+		PauseWhenUnwritable: c.WhenUnwritable.pauses(!dialled),
 		Timeouts:            stream.Timeouts(c.Timeouts),
 		CloseTimeout:        cmp.Or(c.CloseTimeout, 10*time.Second),
 		TLS:                 c.TLS,
@@ -160,7 +169,7 @@ func (c *ConnConfig) settings(h Handler, dialled bool) (*settings, error) {
 		notNegative("MaxInput", c.MaxInput), notNegative("MaxOutput", c.MaxOutput),
 		notNegative("MaxOffloads", c.MaxOffloads), notNegative("CloseTimeout", c.CloseTimeout),
 		notNegative("HandshakeTimeout", c.HandshakeTimeout), notNegative("DialTimeout", c.DialTimeout),
-		notNegative("HandshakeStall", c.HandshakeStall), c.Timeouts.check(),
+		notNegative("HandshakeStall", c.HandshakeStall), c.Timeouts.check(), c.WhenUnwritable.check(),
 	)
 	switch t := c.TLS; {
 	case err != nil:
@@ -168,8 +177,6 @@ func (c *ConnConfig) settings(h Handler, dialled bool) (*settings, error) {
 		err = errors.New("the Handler is nil")
 	case s.LowWater > s.HighWater || s.HighWater > s.MaxOutput:
 		err = fmt.Errorf("LowWater, HighWater and MaxOutput are %d, %d and %d, want them in rising order", s.LowWater, s.HighWater, s.MaxOutput)
-	case c.WhenUnwritable < 0 || c.WhenUnwritable > KeepReading:
-		err = fmt.Errorf("WhenUnwritable is %d, want PauseReading or KeepReading", c.WhenUnwritable)
 	case t != nil && !dialled && len(t.Certificates) == 0 && t.GetCertificate == nil && t.GetConfigForClient == nil:
 		err = errors.New("TLS has no Certificates, GetCertificate or GetConfigForClient")
 	default:

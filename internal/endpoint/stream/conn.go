@@ -48,7 +48,7 @@ type entry = registry.Entry
 type Conn struct {
 	entry
 	state
-	direct int32 // Bytes written straight to the socket since the last flush.
+	directKiB int16 // Written straight to the socket since the last flush.
 
 	site   *Site
 	events Events
@@ -76,6 +76,7 @@ type extras struct {
 	timers   executor.TimerScope
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
+	buffered int // What the handler holds, as it told SetBuffered.
 
 	holds         int32 // Calls of HoldRead that are not yet released.
 	resetsOnClose bool  // The user has set SO_LINGER to zero.
@@ -100,7 +101,7 @@ func (c *Conn) Start(site *Site, fd int, kind selector.Kind, events Events) {
 
 // register reports whether the loop took the socket. If not, the connection has ended.
 func (c *Conn) register(site *Site, fd int, kind selector.Kind, events Events) bool {
-	c.site, c.events = site, events
+	c.site, c.events, c.pauseWhenUnwritable = site, events, site.PauseWhenUnwritable
 	if err := site.table.Add((*endpoint)(c), fd, kind); err != nil {
 		_ = site.system.ResetOnClose(fd) // The peer would take FIN for an empty answer.
 		_ = site.system.Close(fd)
@@ -167,7 +168,7 @@ func (c *Conn) flush() {
 	c.flushing = true
 	c.runCallbacks()
 	c.flushing = false
-	c.direct = 0
+	c.directKiB = 0
 
 	c.transmit()
 	if c.refusesWrites() {

@@ -151,6 +151,7 @@ func (c *Conn) cause() error { return cmp.Or(c.endError(), net.ErrClosed) }
 
 // release frees everything, now that the descriptor is closed, and makes the last callback.
 func (c *Conn) release(settled bool) {
+	c.SetBuffered(0)
 	c.advancePhase(phaseReleased)
 	c.site.connections--
 	c.site.queued -= c.queued()

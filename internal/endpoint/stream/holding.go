@@ -9,7 +9,29 @@ import (
 
 // Buffered returns the bytes that the loop's connections hold, shared ones counted once (C37).
 // HeldOutside is left out.
-func (s *Shared) Buffered() int { return s.pool.Held() + int(s.sources.copied) + s.handshakeInput }
+func (s *Shared) Buffered() int {
+	return s.pool.Held() + int(s.sources.copied) + s.handshakeInput + s.heldByHandlers
+}
+
+// SetBuffered replaces the count of what the handler holds for the connection.
+func (c *Conn) SetBuffered(n int) {
+	growth := n - c.heldByHandler()
+	if growth == 0 || c.phase == phaseReleased {
+		return
+	}
+	c.ensureExtras().buffered = n
+	c.site.heldByHandlers += growth
+	if growth > 0 {
+		_ = c.enforceBudget(0) // OnClose tells.
+	}
+}
+
+func (c *Conn) heldByHandler() int {
+	if c.extras == nil {
+		return 0
+	}
+	return c.extras.buffered
+}
 
 // Pool returns where the loop's connections get their buffers.
 func (s *Shared) Pool() *buffer.Pool { return &s.pool }
@@ -20,7 +42,7 @@ var _ budget.Holder = (*endpoint)(nil)
 func (e *endpoint) Holding() budget.Holding {
 	c := (*Conn)(e)
 	own, lent, share := c.out.Footprint()
-	own += c.in.Footprint()
+	own += c.in.Footprint() + c.heldByHandler()
 	if s, ok := c.stage().(*tlsStage); ok {
 		own += s.footprint()
 	}
@@ -46,7 +68,7 @@ func (c *Conn) enforceBudget(more int) error {
 }
 
 func (c *Conn) abortIfUnaffordable(more int) error {
-	small := more+c.in.Len()+c.out.Len() <= budget.Heavy // It spares most writes the shared total.
+	small := more+c.in.Len()+c.out.Len()+c.heldByHandler() <= budget.Heavy // It spares most writes the shared total.
 	if small || c.site.Budget.Affords(more) || more+(*endpoint)(c).Holding().Size <= budget.Heavy {
 		return nil
 	}

@@ -22,6 +22,7 @@ func (c *Conn) checkInvariants() {
 
 	c.require(!c.handshaking() || !c.stage().transparent() || c.InPreface(), "a handshake belongs to a stage")
 	c.require(!c.pausedBy(pausedByOutput) || c.drain == unwritable && c.output != outputFailed, "output pauses input only while it can drain")
+	c.require(!c.pausedBy(pausedByOutput) || c.pauseWhenUnwritable, "output pauses input only if that is the policy")
 	c.require(c.pausedBy(pausedByJobs) == (c.unansweredJobs() >= c.site.MaxOffloads), "jobs pause input at MaxOffloads")
 
 	c.require(c.input != inputEndPending || c.entry.InFlight(selector.Send), "the end of the input waits only for a send")

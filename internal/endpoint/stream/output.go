@@ -104,7 +104,7 @@ func (s *Settings) outputFull() error {
 // canWriteDirectly reports whether only a little output is ahead, which can go in
 // the same call: typically the header of a large message.
 func (c *Conn) canWriteDirectly() bool {
-	return c.direct < maxSend && c.out.Len() < minDirectWrite && c.drain != unwritable && c.output != outputFailed &&
+	return c.directKiB < maxSend>>10 && c.out.Len() < minDirectWrite && c.drain != unwritable && c.output != outputFailed &&
 		!c.entry.InFlight(selector.Send) && len(c.queuedFiles()) == 0 && c.stage().transparent()
 }
 
@@ -115,13 +115,13 @@ func (c *Conn) writeDirectly(p []byte) (int, error) {
 	n, err := c.entry.Write(bufs)
 	clear(bufs)
 	if errors.Is(err, syscall.EAGAIN) {
-		c.direct = maxSend
+		c.directKiB = maxSend >> 10
 		return 0, nil
 	} else if err != nil {
 		c.socketFailed(err)
 		return 0, err
 	}
-	c.direct += int32(n)
+	c.directKiB += int16(n >> 10)
 	c.out.Discard(&c.site.pool, min(n, ahead))
 	taken := max(n-ahead, 0)
 	c.written += int64(taken)
@@ -137,9 +137,7 @@ func (c *Conn) noteQueued(n int64) {
 	c.site.queued += int(n)
 	if c.queued() > c.site.HighWater || len(c.queuedFiles()) > filesHighWater {
 		c.drain = unwritable
-		if c.site.PauseWhenUnwritable && c.output != outputFailed {
-			c.pauses |= pausedByOutput
-		}
+		c.pauseForOutput()
 	}
 	c.updateMailbox()
 	c.needFlush()

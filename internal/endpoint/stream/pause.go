@@ -27,3 +27,23 @@ func (c *Conn) resume(pause pauses) {
 		c.offerAgain()
 	}
 }
+
+// SetPauseWhenUnwritable replaces the setting for this connection, and applies it at once (C9).
+func (c *Conn) SetPauseWhenUnwritable(pause bool) {
+	if pause == c.pauseWhenUnwritable {
+		return
+	}
+	c.pauseWhenUnwritable = pause
+	if c.drain == unwritable {
+		c.pauses &^= pausedByOutput
+		c.pauseForOutput()
+		c.needCallbacks()
+	}
+}
+
+// pauseForOutput is for a connection that is unwritable.
+func (c *Conn) pauseForOutput() {
+	if c.pauseWhenUnwritable && c.output != outputFailed {
+		c.pauses |= pausedByOutput
+	}
+}

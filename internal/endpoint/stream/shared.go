@@ -40,6 +40,7 @@ type Shared struct {
 
 	connections, queued     int
 	handshakeInput          int // What TLS handshakes have yet to read.
+	heldByHandlers          int // The sum of SetBuffered.
 	bytesRead, bytesWritten uint64
 
 	timeouts       timeoutQueue

@@ -2,7 +2,8 @@ package stream
 
 // state is all that decides what a connection does next. It has four independent parts: the
 // phase, the progress of the input, that of the output, and the pauses. The first three only
-// move forward, each through one function of this file. invariants.go relates the parts.
+// move forward, each through one function of this file, except that Unread can make OnEOF due
+// again. invariants.go relates the parts.
 type state struct {
 	phase  phase
 	input  inputProgress
@@ -16,7 +17,9 @@ type state struct {
 	unoffered bool // The handler has not turned down the held input, so it is due an offer.
 	offering  offering
 
-	drain drainReason // output.go
+	// output.go: backpressure.
+	drain               drainReason
+	pauseWhenUnwritable bool
 
 	// failure.go and hangup.go: what is known of the peer.
 	inputCut      bool // The connection failed before the peer had finished, so there is no EOF.

@@ -14,6 +14,7 @@ import (
 
 var (
 	errNotAdoptable = fmt.Errorf("a TLS connection can move only if reactor.Adoptable wrapped its listener, directly beneath TLS: %w", errors.ErrUnsupported)
+	errOnLoop       = fmt.Errorf("a netconn.Conn is on a loop already, so use its Unwrap: %w", errors.ErrUnsupported)
 	errNoHandshake  = fmt.Errorf("the TLS handshake has not been done: %w", errors.ErrUnsupported)
 )
 
@@ -70,6 +71,11 @@ func (ln adoptable) Accept() (net.Conn, error) {
 	return &tlsio.Transport{Conn: nc}, nil
 }
 
+// unwrapper is a *netconn.Conn, or a type that embeds one.
+type unwrapper interface {
+	Unwrap(buffered []byte, then func(*Conn)) error
+}
+
 // adoption is an Adopt under way.
 type adoption struct {
 	loop     *Loop
@@ -92,9 +98,12 @@ type adoption struct {
 // prepare does all that can fail, and leaves nc as it was.
 func (a *adoption) prepare(nc net.Conn, cfg *AdoptConfig) (err error) {
 	a.unwrap(nc)
+	_, onLoop := nc.(unwrapper)
 	switch {
 	case nc == nil || cfg.Control != nil:
 		return badSetting(errors.New("Adopt needs a net.Conn, and takes no Control"))
+	case onLoop:
+		return errOnLoop
 	case a.tls == nil:
 	case a.transport == nil:
 		return errNotAdoptable

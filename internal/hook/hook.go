@@ -1,5 +1,5 @@
-// Package hook lets simulations step a real loop, without package reactor having
-// to export the means. Importing reactor sets it up.
+// Package hook lets simulations step a real loop, and package netconn reach into a connection,
+// without package reactor having to export the means. Importing reactor sets it up.
 package hook
 
 import (

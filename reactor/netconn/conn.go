@@ -29,6 +29,8 @@ type Conn struct {
 	handle reactor.Handle
 	secure bool // The loop does TLS.
 
+	unwrapped bool // Loop only. The connection has another handler now.
+
 	writer sync.Mutex // Held until the loop has all of a Write, so that two never interleave.
 
 	mu     sync.Mutex
@@ -92,12 +94,7 @@ func (c *Conn) Close() error {
 		c.mu.Unlock()
 		return c.opError("close", net.ErrClosed)
 	}
-	c.closed = true
-	c.dropInput()
-	c.readDeadline.stop()
-	c.writeDeadline.stop()
-	c.readable.Broadcast()
-	c.wakeWriter()
+	c.markClosed()
 	c.mu.Unlock()
 
 	if c.secure && !c.inner.Loop().Group().InLoop() {
@@ -105,6 +102,16 @@ func (c *Conn) Close() error {
 	}
 	_ = c.handle.Close() // It refuses only a connection that is closing already.
 	return nil
+}
+
+// markClosed fails all calls from now on, and those that are waiting. The caller holds the lock.
+func (c *Conn) markClosed() {
+	c.closed = true
+	c.dropInput()
+	c.readDeadline.stop()
+	c.writeDeadline.stop()
+	c.readable.Broadcast()
+	c.wakeWriter()
 }
 
 func (c *Conn) closeAndWait() {

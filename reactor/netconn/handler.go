@@ -24,7 +24,7 @@ func (h handler) OnOpen(inner *reactor.Conn) {
 func (h handler) OnData(_ *reactor.Conn, in []byte) (used int) {
 	h.mu.Lock()
 	defer h.wakeReadersAndUnlock()
-	if h.closed || h.inputEnd != nil {
+	if !h.takesInput() {
 		return len(in)
 	}
 	return h.putInput(in)
@@ -36,11 +36,14 @@ func (h handler) OnEOF(*reactor.Conn, []byte) { h.endInput(io.EOF) }
 // write, and will hear of the shutdown from Read.
 func (h handler) OnShutdown(*reactor.Conn) { h.endInput(tasks.ErrShutdown) }
 
-func (h handler) OnClose(inner *reactor.Conn, err error) {
+func (h handler) OnClose(inner *reactor.Conn, err error) { h.end(inner.Unused(), err) }
+
+// end makes Write fail, and Read too once it has returned rest. The first cause stands.
+func (h handler) end(rest []byte, err error) {
 	h.mu.Lock()
 	defer h.wakeReadersAndUnlock()
-	h.cause = cmp.Or(err, errBrokenPipe)
-	if rest := inner.Unused(); len(rest) > 0 && !h.closed && h.inputEnd == nil {
+	h.cause = cmp.Or(h.cause, err, errBrokenPipe)
+	if len(rest) > 0 && h.takesInput() {
 		h.inputBuffer().Write(rest)
 		if errors.Is(err, syscall.EPIPE) { // The peer had ended its stream before the reset.
 			h.inputEnd = io.EOF

@@ -121,11 +121,7 @@ func (c *Conn) lendInput(f func(fd uintptr) bool) (taken int, done bool, err err
 		return 0, false, err
 	}
 	defer s.close()
-	var waiting []byte
-	if c.input != nil {
-		waiting = c.input.Bytes()
-	}
-	if err := s.show(waiting, c.inputEnd == io.EOF); err != nil {
+	if err := s.show(c.waitingInput(), c.inputEnd == io.EOF); err != nil {
 		return 0, false, err
 	}
 

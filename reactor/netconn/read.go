@@ -58,19 +58,39 @@ func (c *Conn) discardInput(n int) {
 	}
 	if c.paused && left <= readAhead/2 {
 		c.paused = false
-		_ = c.handle.Do((*reactor.Conn).ResumeRead) // If it has ended, OnClose tells why.
+		_ = c.handle.Do(c.resume) // If it has ended, OnClose tells why.
 	}
 }
+
+func (c *Conn) pause() {
+	c.paused = true
+	c.inner.PauseRead()
+}
+
+func (c *Conn) resume(inner *reactor.Conn) {
+	if !c.unwrapped { // Otherwise a pause is the new handler's.
+		inner.ResumeRead()
+	}
+}
+
+// takesInput reports whether a Read could ever return what arrives now.
+func (c *Conn) takesInput() bool { return !c.closed && c.inputEnd == nil }
 
 // putInput keeps as much of in as there is room for.
 func (c *Conn) putInput(in []byte) (used int) {
 	used = min(len(in), readAhead-c.inputBuffer().Len())
 	c.input.Write(in[:used])
 	if used < len(in) {
-		c.paused = true
-		c.inner.PauseRead()
+		c.pause()
 	}
 	return used
+}
+
+func (c *Conn) waitingInput() []byte {
+	if c.input == nil {
+		return nil
+	}
+	return c.input.Bytes()
 }
 
 func (c *Conn) inputBuffer() *bytes.Buffer {

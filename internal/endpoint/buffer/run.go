@@ -45,6 +45,17 @@ func (r *Run) Append(pool *Pool, p []byte) {
 	r.c.bytes = append(r.c.bytes, p...)
 }
 
+// Prepend copies the pieces to the front, in their order. It moves all that the run holds.
+func (r *Run) Prepend(pool *Pool, pieces ...[]byte) {
+	var joined Run
+	for _, p := range pieces {
+		joined.Append(pool, p)
+	}
+	joined.Append(pool, r.Bytes())
+	r.Release(pool)
+	*r = joined
+}
+
 // Discard drops the first n bytes.
 func (r *Run) Discard(pool *Pool, n int) {
 	if r.c == nil {

@@ -69,6 +69,9 @@ func (e *Entry) NotifyShutdownNow() {
 	}
 }
 
+// Notified reports whether the owner has had its Shutdown call.
+func (e *Entry) Notified() bool { return e.notified }
+
 // Close aborts the endpoints that are left, releases them, and closes the
 // selector. If a callback cuts it short with runtime.Goexit, call it again.
 func (t *Table) Close(cause error) error {

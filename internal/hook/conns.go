@@ -1,5 +1,7 @@
 package hook
 
+import "os"
+
 // These are for package netconn. Each conn is a *reactor.Conn, and the caller is its loop.
 var (
 	// MaxOutput returns the connection's setting.
@@ -7,7 +9,14 @@ var (
 	// Handler returns the reactor.Handler beneath the connection's layers.
 	Handler func(conn any) any
 	// Unread puts a copy of the pieces in front of the connection's input, and makes OnEOF due
-	// again if it has come. It refuses if the connection is ending or has had OnShutdown. Only a
-	// function given to Handle.Do may call it.
+	// again if it has come. It refuses if the connection is ending. Only a function given to
+	// Handle.Do may call it.
 	Unread func(conn any, pieces ...[]byte) error
+	// RepeatShutdown tells a new handler of an OnShutdown that the old one got, after offering it
+	// the input. It must be the last step of a function given to Handle.Do.
+	RepeatShutdown func(conn any)
+	// OfferFile is SendFile for a region that may end early, which harms nothing. Each piece is
+	// sent through gate, and the region ends when that returns zero. OfferFile reports whether it
+	// took the region. It takes none that would be encrypted.
+	OfferFile func(conn any, f *os.File, offset, n int64, gate func(send func() (int, error)) (int, error)) bool
 )

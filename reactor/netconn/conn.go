@@ -29,8 +29,6 @@ type Conn struct {
 	handle reactor.Handle
 	secure bool // The loop does TLS.
 
-	unwrapped bool // Loop only. The connection has another handler now.
-
 	writer sync.Mutex // Held until the loop has all of a Write, so that two never interleave.
 
 	mu     sync.Mutex
@@ -38,7 +36,8 @@ type Conn struct {
 	cause  error // Why the connection has ended, once it has.
 
 	input        *bytes.Buffer // Nil when empty. At readAhead, the loop pauses.
-	paused       bool
+	resume       func()        // Ends that pause, on the loop. Nil while there is none.
+	late         lateInput
 	inputLent    bool   // A RawConn.Read has a copy, so nobody else may take any.
 	inputEvents  uint32 // Counts what the loop has done to input and inputEnd.
 	inputEnd     error  // What Read returns once input is empty.

@@ -25,6 +25,7 @@ func (h handler) OnData(_ *reactor.Conn, in []byte) (used int) {
 	h.mu.Lock()
 	defer h.wakeReadersAndUnlock()
 	if !h.takesInput() {
+		h.setAside(in)
 		return len(in)
 	}
 	return h.putInput(in)
@@ -50,6 +51,7 @@ func (h handler) end(rest []byte, err error) {
 		}
 	}
 	h.inputEnd = cmp.Or(h.inputEnd, h.cause)
+	h.endPause()
 	h.wakeWriter()
 }
 

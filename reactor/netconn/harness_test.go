@@ -106,3 +106,9 @@ func assertOpError(t *testing.T, err error, op string, cause error) {
 	assert.Equal(t, op, opErr.Op)
 	assert.ErrorIs(t, err, cause)
 }
+
+// awaitBytesRead waits until g's loops have taken n bytes from their sockets.
+func awaitBytesRead(t *testing.T, g *reactor.Group, n int) {
+	t.Helper()
+	testkit.Eventually(t, "the input has arrived", func() bool { return g.Stats().BytesRead >= uint64(n) })
+}

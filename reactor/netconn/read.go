@@ -56,20 +56,24 @@ func (c *Conn) discardInput(n int) {
 	if left == 0 {
 		c.dropInput()
 	}
-	if c.paused && left <= readAhead/2 {
-		c.paused = false
-		_ = c.handle.Do(c.resume) // If it has ended, OnClose tells why.
+	if resume := c.resume; resume != nil && left <= readAhead/2 {
+		c.resume = nil
+		_ = c.handle.Do(func(*reactor.Conn) { resume() }) // If it has ended, OnClose tells why.
 	}
 }
 
+// pause uses a hold, since PauseRead belongs to the caller of Wrap or Unwrap. Loop only.
 func (c *Conn) pause() {
-	c.paused = true
-	c.inner.PauseRead()
+	if c.resume == nil {
+		c.resume = c.inner.HoldRead()
+	}
 }
 
-func (c *Conn) resume(inner *reactor.Conn) {
-	if !c.unwrapped { // Otherwise a pause is the new handler's.
-		inner.ResumeRead()
+// endPause is for when Read no longer sets the pace. Loop only.
+func (c *Conn) endPause() {
+	if c.resume != nil {
+		c.resume()
+		c.resume = nil
 	}
 }
 

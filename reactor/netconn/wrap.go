@@ -11,11 +11,13 @@ import (
 // nc learns of input and endings from feed. Give that to SetHandler, or call its methods from
 // your own handler, on the loop, to choose what nc reads:
 //
-//   - OnData copies all of its input. Once 128 KiB wait for Read, it calls PauseRead, and a
-//     later Read has the loop call ResumeRead.
+//   - OnData copies all of its input. Once 128 KiB wait for Read, it pauses c as HoldRead
+//     does, until Read has taken half of them or OnEOF or OnClose comes.
 //   - OnEOF and OnShutdown end nc's input. OnEOF's rest is not part of it.
 //   - OnClose makes Write fail with its error, and Read once it has returned what was waiting.
 //     It must come when the connection ends. It may also come earlier, and the first call counts.
+//
+// nc's Close and CloseWrite are those of c, even after an early OnClose.
 func Wrap(c *reactor.Conn) (nc *Conn, feed reactor.Handler) {
 	h := handler{Conn: newConn(options{piece: min(maxPiece, hook.MaxOutput(c))})}
 	h.OnOpen(c)
@@ -32,13 +34,22 @@ func (feeder) OnOpen(*reactor.Conn) {}
 func (f feeder) OnData(_ *reactor.Conn, in []byte) (used int) {
 	f.mu.Lock()
 	defer f.wakeReadersAndUnlock()
-	if len(in) > 0 && f.takesInput() {
+	if !f.takesInput() {
+		f.setAside(in)
+	} else if len(in) > 0 {
 		f.inputBuffer().Write(in)
 		if f.input.Len() >= readAhead {
 			f.pause()
 		}
 	}
 	return len(in)
+}
+
+func (f feeder) OnEOF(inner *reactor.Conn, rest []byte) {
+	f.handler.OnEOF(inner, rest)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.endPause() // What follows is the caller's.
 }
 
 func (f feeder) OnClose(inner *reactor.Conn, err error) {

@@ -36,10 +36,33 @@ func (c *Conn) SendFile(f *os.File, offset, n int64) error {
 		c.Abort(err)
 		return err
 	}
+	c.queueFile(file)
+	return nil
+}
+
+// Gate stands between a region and the socket. It returns what send does, or zero in its place.
+type Gate = func(send func() (int, error)) (int, error)
+
+// OfferFile is SendFile for a caller that counts the bytes at the gate. So the region may end
+// early, with the file or when the gate returns zero. It reports whether it took the region,
+// and a refusal harms nothing.
+func (c *Conn) OfferFile(f *os.File, offset, n int64, gate Gate) bool {
+	if c.refusesWrites() || len(c.queuedFiles()) == maxFiles || !c.stage().transparent() {
+		return false
+	}
+	file, err := c.site.sources.open(c.site.system, f, offset, n)
+	if err != nil {
+		return false
+	}
+	file.gate = gate
+	c.queueFile(file)
+	return true
+}
+
+func (c *Conn) queueFile(file *region) {
 	x := c.ensureExtras()
 	file.at, x.files = c.written, append(x.files, file)
-	c.noteQueued(n)
-	return nil
+	c.noteQueued(file.left)
 }
 
 func (c *Conn) queuedFiles() []*region {
@@ -68,6 +91,10 @@ func (c *Conn) transmitFile(file *region) {
 		c.entry.Poll(selector.Writable)
 	case err != nil:
 		c.socketFailed(err)
+	case n == 0 && file.gate != nil: // The rest passes for sent, so that later positions hold.
+		c.dropFile()
+		c.noteSent(int(file.left))
+		c.needFlush()
 	case n == 0:
 		c.Abort(file.tooShort())
 	default:

@@ -19,6 +19,7 @@ type region struct {
 	copied       []byte
 	at           int64 // Its position in the output stream.
 	offset, left int64 // In whichever has the bytes.
+	gate         Gate  // Nil unless it came from OfferFile.
 }
 
 // heldFile is a file that stays open for its regions, whatever its owner does.
@@ -85,6 +86,13 @@ func (s *sources) close(r *region) {
 
 // send is [selector.Files.SendFile] for the next piece of r.
 func (r *region) send(to selector.System, fd int) (int, error) {
+	if r.gate != nil {
+		return r.gate(func() (int, error) { return r.sendPiece(to, fd) })
+	}
+	return r.sendPiece(to, fd)
+}
+
+func (r *region) sendPiece(to selector.System, fd int) (int, error) {
 	if r.file == nil {
 		return to.Write(fd, [][]byte{r.copied[r.offset:]})
 	}

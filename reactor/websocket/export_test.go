@@ -1,0 +1,19 @@
+package websocket
+
+import "github.com/ringloop/ringloop/reactor"
+
+// Opened returns the handler of one connection whose handshake is taken as done.
+func Opened(h Handler, cfg Config, client bool) (reactor.Handler, error) {
+	t, err := cfg.terms()
+	t.client, t.compressed = client, cfg.Compression
+	return newConn(h, &t), err
+}
+
+// Owes reports whether the compressed subscribers have yet to be given a message.
+func (t *Topic) Owes() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.owed != nil
+}
+
+var AnswerOffers, MeetsOffer = answerOffers, meetsOffer

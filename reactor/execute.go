@@ -75,7 +75,7 @@ func (e *executors) ScheduleWithFixedDelay(initial, delay time.Duration, fn func
 }
 
 // InLoop reports whether the caller is running on the loop, or on any loop of a
-// group. It costs one system call. Any goroutine may call it.
+// group. It costs at most one system call. Any goroutine may call it.
 func (e *executors) InLoop() bool { return executor.InAny(executor.Cores(e.rotation)) }
 
 // Pending returns how many tasks are queued, counting tail tasks, and timers on

@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"errors"
+	"time"
 
 	"github.com/ringloop/ringloop/internal/deadline"
 	"github.com/ringloop/ringloop/internal/executor"
@@ -78,7 +79,7 @@ func (l *Loop) askStrategy(strategy SelectStrategy) Selection {
 func (l *Loop) selectNow() Selection {
 	l.gathered.polled = true
 	if l.health.fault == nil {
-		l.recordSelect(l.table.Select(0))
+		l.recordSelect(l.selectWithin(0))
 		l.core.Selected(l.now, l.now, l.now)
 	}
 	l.chargeIO()
@@ -108,11 +109,17 @@ func (l *Loop) wait() {
 	}
 	l.meters.turnBegan.Store(asleep)
 	start, waits := l.now, l.table.Counters().Waits
-	events, err := l.table.Select(executor.Timeout(l.now, until))
+	events, err := l.selectWithin(executor.Timeout(l.now, until))
 	asked := l.endSleep(l.table.Counters().Waits != waits)
 	l.core.Selected(start, until, l.now)
 	l.recordSelect(events, err)
 	l.gathered.fruitless = events == 0 && err == nil && !asked && l.now < until
+}
+
+func (l *Loop) selectWithin(timeout time.Duration) (events int, err error) {
+	l.core.SetAway(!l.simulated()) // A simulation's hooks run inside Select.
+	defer l.core.SetAway(false)
+	return l.table.Select(timeout)
 }
 
 func (l *Loop) endSleep(slept bool) (asked bool) {

@@ -42,6 +42,7 @@ type Core struct {
 	shared  *sharedQueue // See ShareQueue.
 
 	thread     atomic.Int64 // Of the loop, or 0.
+	away       atomic.Bool  // See SetAway.
 	state      atomic.Int32
 	sleepUntil atomic.Int64 // A time, or awake.
 	wakeups    atomic.Uint64

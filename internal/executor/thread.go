@@ -43,8 +43,18 @@ func (c *Core) unbind() {
 	runtime.UnlockOSThread()
 }
 
-// InLoop reports whether the caller is the loop. It costs a system call.
+// SetAway brackets a time in which the loop runs none of the user's code, because it is in the
+// kernel or has yielded. Whoever asks meanwhile is not the loop, and is spared the system call.
+// That is when the goroutines that it has readied mostly run. Loop only.
+func (c *Core) SetAway(away bool) { c.away.Store(away) }
+
+func (c *Core) present() bool { return !c.away.Load() }
+
+// InLoop reports whether the caller is the loop. It costs a system call, unless the loop is away.
 func (c *Core) InLoop() bool {
+	if !c.present() {
+		return false
+	}
 	// The owner is read on both sides, since the caller may hold that same thread
 	// just before the loop binds it or just after the loop lets go.
 	owner := c.thread.Load()
@@ -67,6 +77,9 @@ func Current() *Core {
 	// The list comes first: a caller that is no loop may lose its thread to one
 	// that starts in between.
 	cores := boundCores()
+	if !slices.ContainsFunc(cores, (*Core).present) {
+		return nil
+	}
 	caller := thread.ID()
 	for _, c := range cores {
 		if c.thread.Load() == caller {

@@ -74,6 +74,8 @@ func (c *Core) Waited(from, to time.Duration) {
 }
 
 func (c *Core) yield() {
+	c.SetAway(true)
 	runtime.Gosched()
+	c.SetAway(false)
 	c.yielder.since = c.Now()
 }

@@ -190,3 +190,24 @@ func TestSendsThatRaceACloseEachHaveOneOutcome(t *testing.T) {
 		}
 	})
 }
+
+// C12
+func TestWaitSentServesManyCallersWhileSomeGiveUp(t *testing.T) {
+	const senders, each = 8, 200
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+		h := end.Handle()
+		together(t, senders, func(i int) (err error) {
+			for n := 0; n < each && err == nil; n++ {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i*n)*100*time.Nanosecond)
+				err = h.Send(t.Context(), []byte("x"))
+				if h.WaitSent(ctx) != nil {
+					err = errors.Join(err, h.WaitSent(t.Context()))
+				}
+				cancel()
+			}
+			return err
+		})
+		peer.ExpectBytes(bytes.Repeat([]byte("x"), senders*each))
+	})
+}

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"context"
+	"sync"
 
 	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/tasks"
@@ -12,9 +13,36 @@ type receipts struct {
 	accepted, delivered, sent int64 // Totals since the mailbox was last idle.
 	end                       int64 // The position in the output of the last byte delivered.
 
-	lost    error         // Why no more will be sent.
-	waiters int           // Calls of WaitSent, whose targets are in terms of these totals.
-	changed chan struct{} // Closed when sent or lost has.
+	lost    error    // Why no more will be sent.
+	waiters int      // Calls of WaitSent, whose targets are in terms of these totals.
+	asleep  *sleeper // Those of them that want to hear when sent or lost changes.
+}
+
+// sleeper is a call of WaitSent. netconn makes one for each Write, so they are reused.
+type sleeper struct {
+	woken chan struct{} // It has room for the one signal.
+	next  *sleeper
+}
+
+var spareSleepers = sync.Pool{New: func() any { return &sleeper{woken: make(chan struct{}, 1)} }}
+
+func (r *receipts) wakeAll() {
+	for r.asleep != nil {
+		s := r.asleep
+		r.asleep, s.next = s.next, nil
+		s.woken <- struct{}{}
+	}
+}
+
+// withdraw is for a sleeper that has not taken a signal, though it may have been sent one.
+func (r *receipts) withdraw(s *sleeper) {
+	for link := &r.asleep; *link != nil; link = &(*link).next {
+		if *link == s {
+			*link, s.next = s.next, nil
+			return
+		}
+	}
+	<-s.woken
 }
 
 func (r *receipts) idle() bool { return r.sent == r.accepted && r.waiters == 0 && r.lost == nil }
@@ -24,7 +52,7 @@ func (r *receipts) idle() bool { return r.sent == r.accepted && r.waiters == 0 &
 func (r *receipts) advance(position int64) {
 	if sent := r.delivered - max(r.end-position, 0); sent > r.sent {
 		r.sent = sent
-		wake(&r.changed)
+		r.wakeAll()
 	}
 }
 
@@ -42,28 +70,34 @@ func (m *Mailbox) WaitSent(ctx context.Context) error {
 			return r.lost
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case r.changed == nil:
-			r.changed = make(chan struct{})
 		}
-		if !m.waitUnlocked(ctx, r.changed) {
-			return tasks.ErrDeadlock
+		s := spareSleepers.Get().(*sleeper)
+		s.next, r.asleep = r.asleep, s
+		woken, err := m.waitUnlocked(ctx, s)
+		if !woken {
+			r.withdraw(s)
+		}
+		spareSleepers.Put(s)
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// waitUnlocked returns false at once on an I/O loop, which must not wait.
-func (m *Mailbox) waitUnlocked(ctx context.Context, changed <-chan struct{}) bool {
+// waitUnlocked fails at once on an I/O loop, which must not wait.
+func (m *Mailbox) waitUnlocked(ctx context.Context, s *sleeper) (woken bool, err error) {
 	m.mu.Unlock()
 	defer m.mu.Lock()
 	if executor.OnIOLoop() {
-		return false
+		return false, tasks.ErrDeadlock
 	}
 	select {
-	case <-changed:
+	case <-s.woken:
+		return true, nil
 	case <-ctx.Done():
+		return false, nil
 	}
-	return true
 }
 
 // OutputLost makes WaitSent fail with cause for all that is still unsent.
@@ -71,5 +105,5 @@ func (m *Mailbox) OutputLost(cause error) {
 	r := &m.lock().receipts
 	defer m.unlock()
 	r.lost = cause
-	wake(&r.changed)
+	r.wakeAll()
 }

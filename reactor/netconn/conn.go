@@ -127,7 +127,7 @@ func (c *Conn) closeAndWait() {
 	}
 }
 
-// onLoop costs a system call, so it is asked only ahead of a wait.
+// onLoop can cost a system call, so it is asked only ahead of a wait.
 func (c *Conn) onLoop() bool { return c.inner.Loop().InLoop() }
 
 func (c *Conn) opError(op string, err error) error {

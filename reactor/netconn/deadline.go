@@ -21,12 +21,14 @@ func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(&c.read
 // Write has accepted.
 func (c *Conn) SetWriteDeadline(t time.Time) error { return c.setDeadline(&c.writeDeadline, t) }
 
-// deadline is guarded by its Conn's mutex. It uses the runtime's timers, which
-// unlike a loop's can be moved without a hand-off.
+// deadline is guarded by its Conn's mutex. It uses the runtime's timers, which unlike a loop's
+// can be moved without a hand-off. net/http moves a deadline several times a request, so the timer
+// is only ever brought forward. If it fires early, it is set again.
 type deadline struct {
-	at     time.Time // Zero unless the timer is running.
+	at     time.Time // Zero unless it is still to come.
 	passed bool
 	timer  *time.Timer
+	firing time.Time // When the timer fires, or zero if it is not running.
 }
 
 func (c *Conn) setDeadline(d *deadline, t time.Time) error {
@@ -35,38 +37,44 @@ func (c *Conn) setDeadline(d *deadline, t time.Time) error {
 	if c.closed {
 		return c.opError("set", net.ErrClosed)
 	}
-	d.passed = false
-	if t.IsZero() {
-		d.stop()
-		return nil
-	}
-	now := time.Now()
-	left := t.Sub(now)
-	if left <= 0 {
-		c.expire(d)
-		return nil
-	}
-	d.at = now.Add(left) // On the monotonic clock, even if t is not.
-	if d.timer == nil {
-		d.timer = time.AfterFunc(left, func() { c.checkDeadline(d) })
-	} else {
-		d.timer.Reset(left)
+	d.at, d.passed = t, false
+	if !t.IsZero() {
+		c.expireOrSchedule(d)
 	}
 	return nil
 }
 
-// checkDeadline looks again, since d may have moved after its timer fired.
-func (c *Conn) checkDeadline(d *deadline) {
+func (c *Conn) expireOrSchedule(d *deadline) {
+	left := time.Until(d.at)
+	if left <= 0 {
+		c.expire(d)
+		return
+	}
+	if wallOnly := d.at.Round(0); d.at == wallOnly { //nolint:staticcheck // Equal ignores the difference.
+		d.at = time.Now().Add(left) // On the monotonic clock.
+	}
+	switch {
+	case d.timer == nil:
+		d.timer = time.AfterFunc(left, func() { c.timerFired(d) })
+	case d.firing.IsZero() || d.at.Before(d.firing):
+		d.timer.Reset(left)
+	default:
+		return
+	}
+	d.firing = d.at
+}
+
+func (c *Conn) timerFired(d *deadline) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !d.at.IsZero() && time.Until(d.at) <= 0 {
-		c.expire(d)
+	d.firing = time.Time{}
+	if !d.at.IsZero() {
+		c.expireOrSchedule(d)
 	}
 }
 
 func (c *Conn) expire(d *deadline) {
-	d.stop()
-	d.passed = true
+	d.at, d.passed = time.Time{}, true
 	if d == &c.readDeadline {
 		c.readable.Broadcast()
 	} else {
@@ -74,9 +82,10 @@ func (c *Conn) expire(d *deadline) {
 	}
 }
 
+// stop lets go of the Conn, which a running timer keeps alive.
 func (d *deadline) stop() {
-	if !d.at.IsZero() {
-		d.at = time.Time{}
+	d.at = time.Time{}
+	if d.timer != nil {
 		d.timer.Stop()
 	}
 }

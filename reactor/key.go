@@ -29,7 +29,7 @@ func (k *Key[T]) Set(c *Conn, value T) {
 		return
 	}
 	n := c.ensureNotes()
-	n.values = append(n.values, &keyed[T]{k, value})
+	n.values = &keyedList{&keyed[T]{k, value}, n.values}
 }
 
 type keyed[T any] struct {
@@ -37,10 +37,16 @@ type keyed[T any] struct {
 	value T
 }
 
+// keyedList takes a third of the room that a slice would in notes.
+type keyedList struct {
+	first any // A *keyed, of its Key's type.
+	rest  *keyedList
+}
+
 func (k *Key[T]) find(c *Conn) *keyed[T] {
 	if n := c.notes.Load(); n != nil {
-		for _, v := range n.values {
-			if found, ok := v.(*keyed[T]); ok && found.key == k {
+		for list := n.values; list != nil; list = list.rest {
+			if found, ok := list.first.(*keyed[T]); ok && found.key == k {
 				return found
 			}
 		}

@@ -8,7 +8,7 @@ import (
 // notes is what few connections need above their stream. Apart from local, it belongs to the loop.
 type notes struct {
 	local  atomic.Pointer[net.TCPAddr] // From SetAddrs, or of a dial once it is asked for.
-	values []any                       // Each is a *keyed, of its Key's type.
+	values *keyedList
 	onIdle func(c *Conn, times int) (keep bool)
 
 	subscriber *subscriber // Nil unless it has a subscription.

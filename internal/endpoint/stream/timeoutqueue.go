@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/timer"
 )
 
@@ -114,7 +115,8 @@ func (h watchdogHeap) Swap(i, j int) {
 func (h *watchdogHeap) Push(x any) {
 	w := x.(*watchdog)
 	w.index = int32(len(*h))
-	*h = append(*h, w)
+	*h = selector.Reach(*h, selector.Slot(w.index)) // It leaves less garbage than append.
+	(*h)[w.index] = w
 }
 
 func (h *watchdogHeap) Pop() any {

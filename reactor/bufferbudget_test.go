@@ -45,6 +45,33 @@ func TestNegativeBufferBudgetIsRefused(t *testing.T) {
 }
 
 // C37
+func TestSetBufferedCountsUntilItIsReplacedOrTheConnectionEnds(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		end, peer := r.Pair(conntest.Script{Close: func(c *reactor.Conn, _ error) { c.SetBuffered(7) }}, reactor.ConnConfig{})
+		counted := func(n int) func() bool { return func() bool { return r.Stats().Buffered == n } }
+		for _, n := range []int{1 << 20, 100, 0, 5000} {
+			end.Do(func(c *reactor.Conn) { c.SetBuffered(n) })
+			testkit.Eventually(t, "it is counted", counted(n))
+		}
+		peer.Hangup()
+		require.NoError(t, end.Err())
+		testkit.Eventually(t, "nothing is counted", counted(0))
+	})
+}
+
+// C37
+func TestBudgetEndsAHandlerThatHoldsTooMuch(t *testing.T) {
+	for _, most := range []int{900 << 10, 4 << 20} { // The second is past the point of waiting for a search.
+		sim := reactortest.New(t, reactor.Config{BufferBudget: 1 << 20})
+		light, heavy := sim.Accept(conntest.Echo, reactor.ConnConfig{}), sim.Accept(conntest.Echo, reactor.ConnConfig{})
+		light.Conn().SetBuffered(300 << 10)
+		heavy.Conn().SetBuffered(most)
+		sim.Advance(time.Second)
+		require.Equal(t, []int{1}, endedByBudget(light, heavy))
+	}
+}
+
+// C37
 func TestBudgetEndsTheLargestHoldersAndNoMore(t *testing.T) {
 	sim := reactortest.New(t, reactor.Config{BufferBudget: 1 << 20})
 	var peers []*reactortest.Peer

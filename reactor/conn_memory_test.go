@@ -2,6 +2,7 @@ package reactor_test
 
 import (
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/stretchr/testify/require"
@@ -27,6 +28,15 @@ func TestUnusedInputTakesAtMostTwiceItsSize(t *testing.T) {
 // 224 bytes is a size class of Go's allocator. See BenchmarkIdleConnection.
 func TestConnStaysSmall(t *testing.T) {
 	require.LessOrEqual(t, unsafe.Sizeof(reactor.Conn{}), uintptr(224))
+}
+
+func TestMovingAmongAFewTimeoutsAllocatesNothing(t *testing.T) {
+	c := reactortest.New(t, reactor.Config{}).Accept(conntest.Echo, reactor.ConnConfig{}).Conn()
+	require.Zero(t, testing.AllocsPerRun(10, func() {
+		for i := range 8 {
+			c.SetTimeouts(reactor.Timeouts{Idle: time.Duration(i) * time.Second})
+		}
+	}))
 }
 
 func TestEqualDialsShareTheirSettingsUntilTheLastHasClosed(t *testing.T) {

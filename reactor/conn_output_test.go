@@ -233,6 +233,42 @@ func TestWhoKeepsReadingWhileUnwritable(t *testing.T) {
 }
 
 // C9
+func TestSetWhenUnwritableTakesEffectAtOnce(t *testing.T) {
+	sim, end, peer := simPair(t, conntest.Script{}, reactor.ConnConfig{})
+	peer.Stall()
+	_, _ = end.Conn.Write(make([]byte, 1<<20))
+	for _, step := range []struct {
+		policy     reactor.ReadPolicy
+		send, want string
+	}{
+		{reactor.PauseReading, "a", ""},
+		{reactor.KeepReading, "b", "ab"},
+		{0, "c", "ab"},
+		{reactor.KeepReading, "d", "abcd"},
+		{reactor.PauseReading, "e", "abcd"},
+	} {
+		end.Conn.SetWhenUnwritable(step.policy)
+		sim.Settle()
+		peer.Send(step.send)
+		require.Equal(t, step.want, string(end.Input()))
+	}
+}
+
+func TestBadSettingOfOneConnectionAbortsIt(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		for _, misuse := range []func(*reactor.Conn){
+			func(c *reactor.Conn) { c.SetWhenUnwritable(reactor.KeepReading + 1) },
+			func(c *reactor.Conn) { c.SetBuffered(-1) },
+		} {
+			end, _ := r.Pair(conntest.Script{}, reactor.ConnConfig{})
+			end.Do(misuse)
+			require.ErrorIs(t, end.Err(), reactor.ErrConfig)
+			require.Len(t, r.Reports.Take(), 1)
+		}
+	})
+}
+
+// C9
 func TestPlainEchoSurvivesAPeerThatNeverReads(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
 		data := conntest.Noise(0, 6<<20)

@@ -3,6 +3,7 @@ package snippets_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/internal/testkit"
+	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/netconn"
 )
@@ -47,6 +49,42 @@ func TestHTTPOnLoops(t *testing.T) {
 		err = errors.Join(server.Shutdown(ctx), group.Close())
 		require.NoError(t, err)
 		assert.ErrorIs(t, testkit.Receive(t, served), http.ErrServerClosed)
+	})
+}
+
+func TestWrapMakesANetConn(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, group *reactor.Group) {
+		serve := func(nc net.Conn) {
+			defer nc.Close()
+			_, _ = io.Copy(nc, nc)
+		}
+		ln := listen(t, group, opener{open: func(c *reactor.Conn) {
+			nc, feed := netconn.Wrap(c)
+			c.SetHandler(feed)
+			go serve(nc)
+		}})
+		exchange(t, connect(t, ln.Addr()), "hello", "hello")
+	})
+}
+
+func TestUnwrapAfterHijack(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, group *reactor.Group) {
+		handler := conntest.Echo
+		ln, err := netconn.Listen(group, "tcp", "127.0.0.1:0", reactor.ListenConfig{})
+		require.NoError(t, err)
+		defer ln.Close()
+		go http.Serve(ln, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			conn, rw, err := http.NewResponseController(w).Hijack()
+			if !assert.NoError(t, err) {
+				return
+			}
+			buffered, _ := rw.Peek(rw.Reader.Buffered())
+			err = conn.(*netconn.Conn).Unwrap(buffered, func(c *reactor.Conn) { c.SetHandler(handler) })
+			if err != nil {
+				conn.Close() // It is still ours.
+			}
+		}))
+		exchange(t, connect(t, ln.Addr()), "GET / HTTP/1.1\r\nHost: a\r\n\r\nhello", "hello")
 	})
 }
 

@@ -19,7 +19,7 @@ const (
 	module = "github.com/ringloop/ringloop/"
 
 	// Lists of patterns. One that ends in "/..." includes all that is below it.
-	public     = " reactor reactor/codec reactor/netconn reactor/websocket ring fallback_epoll tasks timer "
+	public     = " reactor reactor/codec reactor/http1 reactor/netconn reactor/websocket ring fallback_epoll tasks timer "
 	kernel     = " golang.org/x/sys/unix unsafe "
 	everywhere = " internal/race internal/supported " // They import nothing, so any package may import them.
 )
@@ -31,6 +31,7 @@ var layout = []struct{ code, mayImport string }{
 	{"reactor/backend.go", "ring fallback_epoll internal/platform/system internal/selector"},
 	{"reactor", "ring fallback_epoll tasks timer internal/endpoint/... internal/executor internal/deadline internal/selector internal/hook"},
 	{"reactor/codec", public},
+	{"reactor/http1", public},
 	{"reactor/netconn", public + "internal/endpoint/dial internal/executor internal/hook"},
 	{"reactor/websocket/progress.go", public + "golang.org/x/sys/unix"},
 	{"reactor/websocket", public},

@@ -73,7 +73,7 @@ func TestUnwrapAfterHijack(t *testing.T) {
 		ln, err := netconn.Listen(group, "tcp", "127.0.0.1:0", reactor.ListenConfig{})
 		require.NoError(t, err)
 		defer ln.Close()
-		go http.Serve(ln, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		upgrade := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			conn, rw, err := http.NewResponseController(w).Hijack()
 			if !assert.NoError(t, err) {
 				return
@@ -83,7 +83,8 @@ func TestUnwrapAfterHijack(t *testing.T) {
 			if err != nil {
 				conn.Close() // It is still ours.
 			}
-		}))
+		})
+		go func() { _ = http.Serve(ln, upgrade) }()
 		exchange(t, connect(t, ln.Addr()), "GET / HTTP/1.1\r\nHost: a\r\n\r\nhello", "hello")
 	})
 }

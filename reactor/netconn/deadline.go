@@ -50,8 +50,8 @@ func (c *Conn) expireOrSchedule(d *deadline) {
 		c.expire(d)
 		return
 	}
-	if wallOnly := d.at.Round(0); d.at == wallOnly { //nolint:staticcheck // Equal ignores the difference.
-		d.at = time.Now().Add(left) // On the monotonic clock.
+	if wallOnly := d.at.Round(0); d.at == wallOnly { // Equal would ignore the monotonic reading.
+		d.at = time.Now().Add(left)
 	}
 	switch {
 	case d.timer == nil:

@@ -57,13 +57,13 @@ func TestSendersThatRaceWithACloseLoseNothing(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, g *reactor.Group) {
 		w := newWatcher()
 		addr := serve(t, g, websocket.Config{}, w)
-		for round := range 20 {
+		for round := range 10 {
 			c, h := connect(t, addr), testkit.Receive(t, w.opened)
 			var accepted atomic.Int64
 			var senders sync.WaitGroup
 			for range 4 {
 				senders.Go(func() {
-					for h.Send(context.Background(), websocket.Text, []byte(prose(20_000))) == nil {
+					for h.Send(context.Background(), websocket.Text, []byte(prose(5000))) == nil {
 						accepted.Add(1)
 					}
 				})

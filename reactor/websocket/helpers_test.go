@@ -178,7 +178,7 @@ func serveHTTP(t testing.TB, ln net.Listener, h http.HandlerFunc) net.Addr {
 	go func() { done <- server.Serve(ln) }()
 	t.Cleanup(func() {
 		_ = server.Close()
-		testkit.Receive(t, done)
+		require.ErrorIs(t, testkit.Receive(t, done), http.ErrServerClosed)
 	})
 	return ln.Addr()
 }

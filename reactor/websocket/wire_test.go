@@ -3,6 +3,7 @@ package websocket_test
 import (
 	"bytes"
 	"compress/flate"
+	"crypto/subtle"
 	"encoding/binary"
 	"io"
 	"strings"
@@ -57,9 +58,7 @@ func encode(masked bool, frames ...frame) string {
 }
 
 func xor(p, key []byte) []byte {
-	for i := range p {
-		p[i] ^= key[i%4]
-	}
+	subtle.XORBytes(p, p, bytes.Repeat(key, len(p)/4+1))
 	return p
 }
 

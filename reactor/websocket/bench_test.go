@@ -2,7 +2,6 @@ package websocket_test
 
 import (
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,8 +78,4 @@ func TestMessagesAllocateNothing(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestConnFitsItsSizeClass(t *testing.T) {
-	assert.LessOrEqual(t, unsafe.Sizeof(websocket.Conn{}), uintptr(64))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/reactor/http1"
 	"github.com/ringloop/ringloop/reactor/netconn"
 	"github.com/ringloop/ringloop/reactor/websocket"
 )
@@ -17,6 +18,22 @@ import (
 // onEachServer runs test for each way to a WebSocket. start serves h, and returns the address.
 func onEachServer(t *testing.T, test func(t *testing.T, start starter)) {
 	onEachBackend(t, func(t *testing.T, g *reactor.Group) {
+		onHTTP1 := func(t *testing.T, cfg http1.Config) net.Addr {
+			ln, err := g.Listen("tcp", "127.0.0.1:0", newHTTP1(t, cfg), reactor.ListenConfig{})
+			require.NoError(t, err)
+			return ln.Addr()
+		}
+		t.Run("route", func(t *testing.T) {
+			test(t, func(cfg websocket.Config, h websocket.Handler) net.Addr {
+				u := newUpgrader(t, cfg)
+				return onHTTP1(t, routeTo(func(w http1.Response, r *http1.Request) { _ = u.Upgrade(w, r, h) }))
+			})
+		})
+		t.Run("fallback", func(t *testing.T) {
+			test(t, func(cfg websocket.Config, h websocket.Handler) net.Addr {
+				return onHTTP1(t, http1.Config{Fallback: upgrading(t, g, cfg, h)})
+			})
+		})
 		t.Run("net", func(t *testing.T) {
 			test(t, func(cfg websocket.Config, h websocket.Handler) net.Addr { return serve(t, g, cfg, h) })
 		})

@@ -22,11 +22,11 @@ func newWebSocketEcho() (reactor.Handler, error) {
 		return nil, err
 	}
 	echo := websocket.HandlerFunc(func(c *websocket.Conn, k websocket.Kind, p []byte) {
-		c.Write(k, p) // p is lent until this returns.
+		_ = c.Write(k, p) // p is lent until this returns.
 	})
 	return http1.New(http1.Config{Routes: []http1.Route{{
 		Pattern: "GET /ws",
-		Handler: func(w http1.Response, r *http1.Request) { upgrader.Upgrade(w, r, echo) },
+		Handler: func(w http1.Response, r *http1.Request) { _ = upgrader.Upgrade(w, r, echo) },
 	}}})
 }
 

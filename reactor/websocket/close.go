@@ -2,6 +2,7 @@ package websocket
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -137,7 +138,7 @@ func (c *Conn) inputEnded() {
 	if c.ending == nil {
 		c.leaveTopics()
 		c.ending = new(ending)
-		c.senders.shut()
+		c.senders.refuse()
 		_ = c.transport.CloseWithError(errNoCloseFrame)
 		return
 	}
@@ -186,8 +187,11 @@ func (c *Conn) ended(err error) error {
 		c.ending = new(ending)
 	}
 	e := c.ending
-	if err == nil && (!e.sent || !e.received()) {
+	switch complete := e.sent && e.received(); {
+	case !complete && err == nil:
 		err = errNoCloseFrame
+	case complete && errors.Is(err, io.ErrUnexpectedEOF): // TLS without close_notify, though the close frame proves the stream whole.
+		err = nil
 	}
 	return cmp.Or(e.err, err)
 }

@@ -192,6 +192,27 @@ func TestDialRefusesBadArguments(t *testing.T) {
 	assert.ErrorIs(t, try("ws://127.0.0.1", echo, nil), syscall.ECONNREFUSED)
 }
 
+func TestWholeCloseHandshakeNeedsNoCloseNotify(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, g *reactor.Group) {
+		cfg, w := websocket.DialConfig{}, newWatcher()
+		cfg.Conn.TLS = conntest.SelfSigned()
+		ln := tls.NewListener(listen(t), cfg.Conn.TLS)
+		websocket.Dial(t.Context(), g.Next(), "wss://"+ln.Addr().String(), w, cfg)
+		conn, err := ln.Accept()
+		require.NoError(t, err)
+		socket := conn.(*tls.Conn).NetConn()
+		defer socket.Close()
+		testkit.Renew(conn.SetDeadline)
+		r, err := http.ReadRequest(bufio.NewReader(conn))
+		require.NoError(t, err)
+		_, err = io.WriteString(conn, dialled{request: r}.response()+encode(false, closeFrame(1000, "")))
+		require.NoError(t, err)
+		assert.Equal(t, closeFrame(1000, ""), readFrame(t, conn, true))
+		require.NoError(t, socket.Close())
+		assert.Equal(t, ended{code: 1000}, testkit.Receive(t, w.closed))
+	})
+}
+
 func TestClientAndServerTalkOverTLS(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, g *reactor.Group) {
 		cfg, w := websocket.DialConfig{Config: compressing}, newWatcher()

@@ -27,7 +27,10 @@ type TopicConfig struct {
 // Each message is framed once, and compressed once if any subscriber takes it so.
 //
 // A subscriber gets the messages that are published between its Subscribe and its Unsubscribe
-// or close frame, and all subscribers see them in one order. A Topic needs no closing.
+// or close frame, and all subscribers see them in one order. While Publish is being refused, the
+// last message that it took may reach a compressed subscriber late, or one that has just joined.
+//
+// A Topic needs no closing.
 type Topic struct {
 	plain, compressed *reactor.Topic // For the subscribers without compression, and with it.
 	reportsSkips      bool

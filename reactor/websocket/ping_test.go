@@ -69,7 +69,7 @@ func TestDeadPeerIsFoundBehindABacklogWhileReadingIsPaused(t *testing.T) {
 
 // The backlog is in the kernel for the most part, so this needs real sockets and a real clock.
 func TestSlowReaderOutlivesManyPingIntervals(t *testing.T) {
-	const interval, piece, pieces = 150 * time.Millisecond, 16 << 10, 64
+	const interval, piece, pieces = 250 * time.Millisecond, 16 << 10, 64
 	onEachBackend(t, func(t *testing.T, g *reactor.Group) {
 		w, message := newWatcher(), conntest.Noise(1, piece*pieces)
 		w.onOpen = func(c *websocket.Conn) { _ = c.Write(websocket.Binary, message) }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/backends"
@@ -317,6 +318,7 @@ func TestClientReadsTheFallbacksRefusalOfALargeUpload(t *testing.T) {
 		c.Send(fbPost("/", "Content-Length: 8000000") + strings.Repeat("a", 8_000_000))
 		assert.True(t, c.expect(403, "no").Close)
 		assert.Empty(t, c.rest())
+		_ = goleak.Find() // It waits a while, as net/http's goroutine does after such a refusal.
 	})
 }
 

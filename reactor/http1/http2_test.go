@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -46,10 +45,10 @@ func fbEachProtocol(t *testing.T, cfg http1.Config, test func(*testing.T, *fbSec
 func fbWithProtocol(t *testing.T, proto string, cfg http1.Config, test func(*testing.T, *fbSecure)) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		var listen reactor.ListenConfig
-		listen.TLS = conntest.SelfSigned().Clone()
+		listen.TLS = conntest.SelfSigned()
 		listen.TLS.NextProtos = []string{"h2", "http/1.1"}
 		transport := &http.Transport{
-			TLSClientConfig:   &tls.Config{RootCAs: listen.TLS.RootCAs, ServerName: listen.TLS.ServerName},
+			TLSClientConfig:   conntest.SelfSigned(),
 			ForceAttemptHTTP2: proto == "HTTP/2.0", MaxConnsPerHost: 1,
 		}
 		defer transport.CloseIdleConnections()
@@ -201,6 +200,7 @@ func TestEitherProtocolEndsAnEventStreamAtShutdown(t *testing.T) {
 		drained := c.listener.Drain(testkit.WaitLimit)
 		_, err = io.ReadAll(events)
 		require.NoError(t, err)
+		c.transport.CloseIdleConnections()
 		cutShort, err := drained.Wait(t.Context())
 		require.NoError(t, err)
 		assert.Zero(t, cutShort)

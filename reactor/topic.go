@@ -3,6 +3,7 @@ package reactor
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // TopicConfig says what a [Topic] does about slow subscribers, which never delay the
@@ -59,7 +60,25 @@ func (g *Group) NewTopic(cfg TopicConfig) (*Topic, error) {
 // If a loop with subscribers has 32 MiB of messages still to hand out, or a quarter of
 // [Config.BufferBudget], Publish returns [ErrUnwritable], and nobody gets p. That lasts only
 // until the loop has caught up, since no peer can hold it back: drop p, or try again shortly.
-func (t *Topic) Publish(p []byte) (subscribers int, err error) { return t.group.publish(t, p) }
+func (t *Topic) Publish(p []byte) (subscribers int, err error) {
+	return t.group.publish(Message{t, p})
+}
+
+// Message is what [Group.Publish] sends to one topic.
+type Message struct {
+	Topic *Topic
+	Data  []byte
+}
+
+// Publish is [Topic.Publish] for several of g's topics at one instant: all get their messages, or
+// none does. That suits news that has a topic for each of its encodings. It returns the sum of
+// their subscribers, or [ErrConfig] for a topic that is not g's.
+func (g *Group) Publish(messages ...Message) (subscribers int, err error) {
+	if slices.ContainsFunc(messages, func(m Message) bool { return m.Topic == nil || m.Topic.group != &g.topics }) {
+		return 0, badSetting(errors.New("Publish to a Topic that is not this Group's"))
+	}
+	return g.topics.publish(append(make([]Message, 0, 4), messages...)...) // It changes its list.
+}
 
 // Subscribers returns how many connections subscribe. Any goroutine may call it.
 func (t *Topic) Subscribers() int {

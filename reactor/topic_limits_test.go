@@ -100,6 +100,29 @@ func TestPublishLeavesMostOfTheBudgetToConnections(t *testing.T) {
 	peer.Expect("again")
 }
 
+// C35
+func TestGroupPublishesToAllOfItsTopicsOrToNone(t *testing.T) {
+	sim := reactortest.New(t, reactor.Config{BufferBudget: 1 << 20})
+	group := sim.Loop().Group()
+	first, firstPeer := simSubscriber(t, sim, reactor.TopicConfig{}, reactor.ConnConfig{})
+	second, secondPeer := simSubscriber(t, sim, reactor.TopicConfig{}, reactor.ConnConfig{})
+	backlog := make([]byte, 300<<10)
+	messages := []reactor.Message{{Topic: first, Data: backlog}, {Topic: second, Data: []byte("too")}}
+
+	subscribers, err := group.Publish(messages...)
+	require.NoError(t, err)
+	assert.Equal(t, 2, subscribers)
+	assert.Same(t, &backlog[0], &messages[0].Data[0])
+	_, err = group.Publish(messages...)
+	require.ErrorIs(t, err, reactor.ErrUnwritable)
+	assert.Len(t, firstPeer.Received(), len(backlog))
+	assert.Equal(t, "too", secondPeer.Received())
+
+	_, err = group.Publish(messages[1], reactor.Message{})
+	require.ErrorIs(t, err, reactor.ErrConfig)
+	assert.Empty(t, secondPeer.Received())
+}
+
 // C37
 func TestSubscriberHoldsAllOfAMessageUntilItsLastByte(t *testing.T) {
 	sim := reactortest.New(t, reactor.Config{BufferBudget: 128 << 10})

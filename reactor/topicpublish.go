@@ -3,6 +3,7 @@ package reactor
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -81,25 +82,41 @@ func (g *Group) topicBacklogLimit() int {
 	return min(maxTopicBacklog, g.config.BufferBudget/4+1)
 }
 
-func (g *groupTopics) publish(t *Topic, p []byte) (subscribers int, err error) {
-	large := len(p) > maxJoined
-	if large {
-		p = bytes.Clone(p)
+// publish gives all of the messages to their subscribers, or none.
+func (g *groupTopics) publish(messages ...Message) (subscribers int, err error) {
+	for i, m := range messages {
+		if len(m.Data) > maxJoined {
+			messages[i].Data = bytes.Clone(m.Data)
+		}
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(p) == 0 || t.subscribers == 0 {
-		return t.subscribers, nil
-	}
-	for _, a := range t.audiences {
-		if a.loop.topics.backlog >= a.loop.group.topicBacklogLimit() {
+	for _, m := range messages {
+		if len(m.Data) > 0 && m.Topic.backlogged() {
 			return 0, errTopicBacklog
 		}
 	}
+	for _, m := range messages {
+		if len(m.Data) > 0 && m.Topic.subscribers > 0 {
+			g.add(m.Topic, m.Data)
+		}
+		subscribers += m.Topic.subscribers
+	}
+	return subscribers, nil
+}
 
+// backlogged needs the lock.
+func (t *Topic) backlogged() bool {
+	return slices.ContainsFunc(t.audiences, func(a *audience) bool {
+		return a.loop.topics.backlog >= a.loop.group.topicBacklogLimit()
+	})
+}
+
+// add puts p in a bundle, and owns it if it is too large to join others. It needs the lock.
+func (g *groupTopics) add(t *Topic, p []byte) {
 	b, before := g.open, 0
 	switch {
-	case large:
+	case len(p) > maxJoined:
 		b = g.dispatch(t, p)
 	case b != nil && b.topic == t && len(b.data)+len(p) <= maxBundle:
 		before = b.cost()
@@ -113,7 +130,6 @@ func (g *groupTopics) publish(t *Topic, p []byte) (subscribers int, err error) {
 	for _, a := range t.audiences {
 		a.loop.topics.backlog += growth
 	}
-	return t.subscribers, nil
 }
 
 // dispatch opens a bundle that owns data, and sends it to t's loops. It needs the lock.

@@ -98,3 +98,7 @@ func (c *Conn) Written() int64 { return c.own("Written").Written() }
 // Queued returns how many bytes of output have yet to reach the kernel.
 // Call it only on c's loop.
 func (c *Conn) Queued() int { return c.own("Queued").Queued() }
+
+// Unacknowledged is Queued plus what the kernel has and the peer has yet to take, which can be
+// megabytes. It costs a system call. Call it only on c's loop.
+func (c *Conn) Unacknowledged() int { return c.own("Unacknowledged").Unacknowledged() }

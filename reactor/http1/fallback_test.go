@@ -229,8 +229,8 @@ func TestFallbackNeverSeesARequestThatTheParserRefuses(t *testing.T) {
 			fbPost("/", "Content-Length: 1\r\nContent-Length: 1") + "a":                  400,
 			fbPost("/", "Content-Length: 5\r\nTransfer-Encoding: chunked") + "0\r\n\r\n": 400,
 			fbPost("/", "Transfer-Encoding: chunked") + "1\r\na\r\nzz\r\n":               400,
-			fbPost("/", "A: b\r\n c"):                                                    400,
-			fbPost("/", "Content-Length: 11"):                                            413,
+			fbPost("/", "A: b\r\n c"):         400,
+			fbPost("/", "Content-Length: 11"): 413,
 		} {
 			c := fbDial(t, first.listener.Addr())
 			c.Send(request)

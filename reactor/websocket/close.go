@@ -54,7 +54,7 @@ func (c *Conn) PeerStatus() (code Code, reason string) {
 }
 
 func (c *Conn) beginClose(e *ending) {
-	c.leaveTopics()
+	c.transport.UnsubscribeAll() // What has been published goes first, and nothing follows.
 	c.ending, e.skip = e, c.dropMessage()
 
 	// The peer's answer must be read, whatever was holding its messages back.
@@ -136,7 +136,7 @@ func (c *Conn) awaitClose(in []byte) (used int) {
 
 func (c *Conn) inputEnded() {
 	if c.ending == nil {
-		c.leaveTopics()
+		c.transport.UnsubscribeAll()
 		c.ending = new(ending)
 		c.senders.refuse()
 		_ = c.transport.CloseWithError(errNoCloseFrame)

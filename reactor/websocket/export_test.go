@@ -9,11 +9,4 @@ func Opened(h Handler, cfg Config, client bool) (reactor.Handler, error) {
 	return newConn(h, &t), err
 }
 
-// Owes reports whether the compressed subscribers have yet to be given a message.
-func (t *Topic) Owes() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.owed != nil
-}
-
 var AnswerOffers, MeetsOffer = answerOffers, meetsOffer

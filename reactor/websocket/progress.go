@@ -1,10 +1,6 @@
 package websocket
 
-import (
-	"golang.org/x/sys/unix"
-
-	"github.com/ringloop/ringloop/reactor"
-)
+import "github.com/ringloop/ringloop/reactor"
 
 // progress is how far the peer has come with our output. It tells a slow reader, which has yet
 // to see a ping or a close frame, from a peer that is gone.
@@ -13,14 +9,9 @@ type progress struct {
 	backlog bool  // There are more.
 }
 
-// measureProgress asks the kernel too, whose buffer can hide megabytes of a backlog.
+// measureProgress goes by the kernel, whose buffer can hide megabytes of a backlog.
 func measureProgress(transport *reactor.Conn) progress {
-	waiting := transport.Queued()
-	_ = transport.Control(func(fd uintptr) error { // Without an answer, the queue alone counts.
-		unacknowledged, err := unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
-		waiting += unacknowledged
-		return err
-	})
+	waiting := transport.Unacknowledged()
 	return progress{transport.Written() - int64(waiting), waiting > 0}
 }
 

@@ -1,11 +1,7 @@
 package websocket
 
 import (
-	"bytes"
 	"net"
-	"slices"
-	"sync"
-	"time"
 
 	"github.com/ringloop/ringloop/reactor"
 )
@@ -27,37 +23,24 @@ type TopicConfig struct {
 // Each message is framed once, and compressed once if any subscriber takes it so.
 //
 // A subscriber gets the messages that are published between its Subscribe and its Unsubscribe
-// or close frame, and all subscribers see them in one order. While Publish is being refused, the
-// last message that it took may reach a compressed subscriber late, or one that has just joined.
+// or close frame, and all subscribers see them in one order.
 //
 // A Topic needs no closing.
 type Topic struct {
+	group             *reactor.Group
 	plain, compressed *reactor.Topic // For the subscribers without compression, and with it.
 	reportsSkips      bool
-
-	mu sync.Mutex // It gives the two one order.
-	// owed is a frame for compressed, which a loop was too far behind to take after plain had
-	// taken the same message. Full: Publish refuses.
-	owed     []byte
-	retrying bool
 }
 
-// retryOwedAfter is how long a loop is given to catch up.
-const retryOwedAfter = time.Millisecond
-
-var (
-	// skipped finds a subscriber for OnSkip.
-	skipped reactor.Key[*Conn]
-	// compressedTopics are those that may owe a connection a frame when it closes.
-	compressedTopics reactor.Key[[]*Topic]
-)
+// skipped finds a subscriber for OnSkip.
+var skipped reactor.Key[*Conn]
 
 // NewTopic returns a Topic for connections of g, or [reactor.ErrConfig]. Any goroutine may call it.
 func NewTopic(g *reactor.Group, cfg TopicConfig) (*Topic, error) {
 	if g == nil {
 		return nil, badSetting("NewTopic needs a Group")
 	}
-	t, inner := &Topic{reportsSkips: cfg.OnSkip != nil}, reactor.TopicConfig{MaxQueued: cfg.MaxQueued}
+	t, inner := &Topic{group: g, reportsSkips: cfg.OnSkip != nil}, reactor.TopicConfig{MaxQueued: cfg.MaxQueued}
 	if t.reportsSkips {
 		inner.OnSkip = func(transport *reactor.Conn, messages int) { cfg.OnSkip(skipped.Get(transport), messages) }
 	}
@@ -87,54 +70,10 @@ func (t *Topic) Publish(k Kind, p []byte) (subscribers int, err error) {
 		compressed = newMessageFrame(k, p, true, false)
 		defer compressed.release()
 	}
-	return t.publish(plain.bytes, compressed.bytes)
-}
-
-func (t *Topic) publish(plain, compressed []byte) (subscribers int, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err := t.payOwed(); err != nil {
-		return 0, err
-	}
-	subscribers, err = t.plain.Publish(plain)
-	if err != nil {
-		return 0, err
-	}
-	others, err := t.compressed.Publish(compressed)
-	if err == nil || subscribers == 0 {
-		return subscribers + others, err
-	}
-	t.owed = bytes.Clone(compressed)
-	t.retryOwed()
-	return subscribers + t.compressed.Subscribers(), nil
-}
-
-// payOwed needs the lock.
-func (t *Topic) payOwed() error {
-	if t.owed == nil {
-		return nil
-	}
-	_, err := t.compressed.Publish(t.owed)
-	if err == nil {
-		t.owed = nil
-	}
-	return err
-}
-
-// retryOwed sees to a frame that no later Publish pays. It needs the lock.
-func (t *Topic) retryOwed() {
-	if t.retrying {
-		return
-	}
-	t.retrying = true
-	time.AfterFunc(retryOwedAfter, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.retrying = false
-		if t.payOwed() != nil {
-			t.retryOwed()
-		}
-	})
+	return t.group.Publish(
+		reactor.Message{Topic: t.plain, Data: plain.bytes},
+		reactor.Message{Topic: t.compressed, Data: compressed.bytes},
+	)
 }
 
 // Subscribers returns how many connections subscribe. Any goroutine may call it.
@@ -153,38 +92,16 @@ func (t *Topic) Subscribe(c *Conn) error {
 	case t.reportsSkips:
 		skipped.Set(c.transport, c)
 	}
-	if !c.terms.compressed {
-		return t.plain.Subscribe(c.transport)
-	}
-	err := t.compressed.Subscribe(c.transport)
-	if joined := compressedTopics.Get(c.transport); err == nil && !slices.Contains(joined, t) {
-		compressedTopics.Set(c.transport, append(joined, t))
-	}
-	return err
+	return t.halfFor(c).Subscribe(c.transport)
 }
 
 // Unsubscribe ends c's subscription, if it has one. The messages that are on their way go ahead
 // of what c writes next. Closing unsubscribes too. Call it only on c's loop.
-func (t *Topic) Unsubscribe(c *Conn) {
-	joined := compressedTopics.Get(c.transport)
-	i := slices.Index(joined, t)
-	if i < 0 {
-		t.plain.Unsubscribe(c.transport)
-		return
-	}
-	compressedTopics.Set(c.transport, slices.Delete(joined, i, i+1))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.compressed.Unsubscribe(c.transport)
-	if t.owed != nil {
-		c.transport.WriteShared(t.owed)
-	}
-}
+func (t *Topic) Unsubscribe(c *Conn) { t.halfFor(c).Unsubscribe(c.transport) }
 
-// leaveTopics queues all that has been published for c, and sees that nothing follows.
-func (c *Conn) leaveTopics() {
-	for _, t := range slices.Backward(compressedTopics.Get(c.transport)) {
-		t.Unsubscribe(c)
+func (t *Topic) halfFor(c *Conn) *reactor.Topic {
+	if c.terms.compressed {
+		return t.compressed
 	}
-	c.transport.UnsubscribeAll()
+	return t.plain
 }

@@ -106,10 +106,7 @@ func TestSubscriberThatStopsReadingIsToldOfEveryLoss(t *testing.T) {
 
 func TestMessageThatFillsALoopsBacklogStillReachesEverybody(t *testing.T) {
 	for name, then := range map[string]func(room) []frame{
-		"by itself": func(r room) []frame {
-			r.plain.sim.Await(func() bool { return !r.Owes() })
-			return nil
-		},
+		"by itself": func(room) []frame { return nil },
 		"ahead of the next": func(r room) []frame {
 			r.plain.sim.Settle()
 			return []frame{r.publish("next")}
@@ -122,7 +119,6 @@ func TestMessageThatFillsALoopsBacklogStillReachesEverybody(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRoom(t, reactor.Config{BufferBudget: 1 << 20}, websocket.TopicConfig{})
 			large := r.publish(prose(300_000))
-			require.True(t, r.Owes())
 			_, err := r.Publish(websocket.Text, []byte("refused"))
 			require.ErrorIs(t, err, reactor.ErrUnwritable)
 			want := append([]frame{large}, then(r)...)

@@ -167,6 +167,14 @@ func (c *Conn) Queued() int {
 	return c.queued()
 }
 
+// Unacknowledged adds the kernel's queue to Queued, if the socket can tell.
+func (c *Conn) Unacknowledged() (n int) {
+	if !c.closed() {
+		n, _ = c.site.system.Unacknowledged(c.entry.FD())
+	}
+	return c.Queued() + n
+}
+
 // Written returns how much output the connection has taken in all.
 func (c *Conn) Written() int64 { return c.written }
 

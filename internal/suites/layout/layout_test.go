@@ -33,7 +33,6 @@ var layout = []struct{ code, mayImport string }{
 	{"reactor/codec", public},
 	{"reactor/http1", public},
 	{"reactor/netconn", public + "internal/endpoint/dial internal/executor internal/hook"},
-	{"reactor/websocket/progress.go", public + "golang.org/x/sys/unix"},
 	{"reactor/websocket", public},
 	{"reactor/reactortest", public + "internal/endpoint/dial internal/hook internal/selector/sim internal/selector"},
 	{"tasks", "internal/executor"},

@@ -42,7 +42,7 @@ func compare(ctx context.Context, s settings) error {
 		all = append(all, &contender{name: "io_uring"})
 	}
 	for _, c := range all {
-		args := []string{"-serve", c.name, "-loops", strconv.Itoa(s.loops)}
+		args := []string{"-serve", c.name, "-loops", strconv.Itoa(s.loops), "-via", s.via}
 		var err error
 		c.server, err = child.Serve(ctx, child.Command{Args: args, CPUs: serverCPUs}, 0)
 		if err != nil {

@@ -64,7 +64,9 @@ func TestEachBackEndIsComparedWithNet(t *testing.T) {
 		testkit.Unavailable(t, err)
 	}
 	const compared = ` .* 500 +1.00x \(1.00 to 1.00\)\n`
-	assert.Regexp(t, `\nnet .* 500 *\nepoll`+compared+`io_uring`+compared, httpbench(t, 0, totals, "-rounds", "6"))
+	for via := range ways {
+		assert.Regexp(t, `\nnet .* 500 *\nepoll`+compared+`io_uring`+compared, httpbench(t, 0, totals, "-rounds", "6", "-via", via))
+	}
 }
 
 func TestTroubleEndsTheRun(t *testing.T) {
@@ -73,4 +75,5 @@ func TestTroubleEndsTheRun(t *testing.T) {
 	assert.Contains(t, httpbench(t, 1, "nothing of use"), "wrk had trouble")
 	assert.Contains(t, httpbench(t, 1, totals, "-rounds", "5"), "-rounds of 6 or more")
 	assert.Contains(t, httpbench(t, 1, totals, "-serve", "kqueue"), "kqueue")
+	assert.Contains(t, httpbench(t, 1, totals, "-via", "pigeon"), "want netconn, fallback or route")
 }

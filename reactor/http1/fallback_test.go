@@ -130,6 +130,10 @@ func fbPromises(t *testing.T) http.Handler {
 		_, err := r.Body.Read(make([]byte, 1))
 		_, _ = fmt.Fprint(w, errors.Is(err, os.ErrDeadlineExceeded))
 	})
+	mux.HandleFunc("/late", func(w http.ResponseWriter, _ *http.Request) {
+		assert.NoError(t, http.NewResponseController(w).SetWriteDeadline(time.Now()))
+		assert.ErrorIs(t, http.NewResponseController(w).Flush(), os.ErrDeadlineExceeded)
+	})
 	mux.HandleFunc("/hijack", func(w http.ResponseWriter, _ *http.Request) {
 		nc, rw, err := http.NewResponseController(w).Hijack()
 		if assert.NoError(t, err) {
@@ -163,6 +167,7 @@ func TestFallbackSendsWhatNetHTTPSends(t *testing.T) {
 		"panic":           fbGet("/") + fbGet("/panic"),
 		"short body":      fbGet("/short"),
 		"deadline":        fbPost("/deadline", "Content-Length: 1"),
+		"write deadline":  fbGet("/") + fbGet("/late"),
 		"hijack":          fbGet("/") + fbGet("/hijack") + "not HTTP\x00!",
 		"bad port":        fbGet("http://other:port/"),
 	}

@@ -1,7 +1,6 @@
 package http1
 
 import (
-	"bytes"
 	"net"
 	"net/http"
 	"sync"
@@ -23,9 +22,10 @@ type loan struct {
 	conn  *conn
 	input reactor.Handler // How Conn hears of input and endings.
 
-	output   atomic.Int32 // An outputState.
-	hijacked atomic.Bool
-	giveBack func(*reactor.Conn) // It is made once, since each request ends with it.
+	output      atomic.Int32 // An outputState.
+	hijacked    atomic.Bool
+	writesTimed atomic.Bool         // There is a write deadline.
+	giveBack    func(*reactor.Conn) // It is made once, since each request ends with it.
 
 	mu       sync.Mutex
 	expected expectation
@@ -172,39 +172,3 @@ func (l *loan) onState(state http.ConnState) {
 
 // onLoop drops fn only if the connection is closing, and then OnClose ends the loan.
 func (l *loan) onLoop(fn func(*reactor.Conn)) { _ = l.handle.Do(fn) }
-
-func (l *loan) Write(p []byte) (int, error) {
-	for {
-		was, next := l.output.Load(), answered
-		if was == barred {
-			return 0, net.ErrClosed
-		} else if was != answered && isInterim(p) {
-			next = informed
-		}
-		if l.output.CompareAndSwap(was, next) {
-			return l.Conn.Write(p)
-		}
-	}
-}
-
-func isInterim(response []byte) bool {
-	status := response[min(len(response), len(http11+" ")):]
-	return bytes.HasPrefix(status, []byte("1")) && !bytes.HasPrefix(status, []byte("101"))
-}
-
-// Close leaves the closing to the loop, which knows whether the client may still be sending.
-func (l *loan) Close() error {
-	if l.hijacked.Load() {
-		return l.Conn.Close()
-	}
-	l.onLoop(func(*reactor.Conn) { l.returned(false) })
-	return nil
-}
-
-// CloseWrite is how net/http begins to close with a body unread.
-func (l *loan) CloseWrite() error {
-	if l.hijacked.Load() {
-		return l.Conn.CloseWrite()
-	}
-	return l.Close()
-}

@@ -24,6 +24,10 @@ linters:
         - (*github.com/ringloop/ringloop/reactor.Conn).WriteShared
         - (*github.com/ringloop/ringloop/reactor.Conn).CloseWrite
         - (*github.com/ringloop/ringloop/reactor.Conn).Close
+        # When one of these fails the server logs it and deals with the client, or the client has gone.
+        - (github.com/ringloop/ringloop/reactor/http1.Response).Header
+        - (github.com/ringloop/ringloop/reactor/http1.Response).Send
+        - (github.com/ringloop/ringloop/reactor/http1.Response).End
     errorlint:
       comparison: false # System calls return a bare errno, and the hot path compares it.
     forbidigo:

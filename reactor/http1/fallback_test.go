@@ -78,14 +78,17 @@ func fbPost(target, fields string) string {
 	return "POST " + target + " HTTP/1.1\r\nHost: h\r\n" + fields + "\r\n\r\n"
 }
 
-func (c *fbClient) head() *http.Response {
+// fbResponse has a body that ends with its connection, and so with the test.
+type fbResponse struct{ *http.Response }
+
+func (c *fbClient) head() fbResponse {
 	c.t.Helper()
-	response, err := http.ReadResponse(c.in, nil)
+	response, err := http.ReadResponse(c.in, nil) //nolint:bodyclose // See fbResponse.
 	require.NoError(c.t, err)
-	return response
+	return fbResponse{response}
 }
 
-func (c *fbClient) expect(status int, body string) *http.Response {
+func (c *fbClient) expect(status int, body string) fbResponse {
 	c.t.Helper()
 	response := c.head()
 	got, err := io.ReadAll(response.Body)

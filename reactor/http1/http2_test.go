@@ -62,15 +62,20 @@ func (c *fbSecure) request(method, target string, body io.Reader) *http.Request 
 	return r
 }
 
-func (c *fbSecure) begin(r *http.Request) *http.Response {
+func (c *fbSecure) try(r *http.Request) (fbResponse, error) {
+	response, err := c.transport.RoundTrip(r) //nolint:bodyclose // See fbResponse.
+	return fbResponse{response}, err
+}
+
+func (c *fbSecure) begin(r *http.Request) fbResponse {
 	c.t.Helper()
-	response, err := c.transport.RoundTrip(r)
+	response, err := c.try(r)
 	require.NoError(c.t, err)
 	require.Equal(c.t, c.proto, response.Proto)
 	return response
 }
 
-func (c *fbSecure) expect(r *http.Request, status int) (*http.Response, string) {
+func (c *fbSecure) expect(r *http.Request, status int) (fbResponse, string) {
 	c.t.Helper()
 	response := c.begin(r)
 	body, err := io.ReadAll(response.Body)
@@ -179,7 +184,7 @@ func TestEitherProtocolSendsAFileThatIsClosedAtOnce(t *testing.T) {
 		_, body := c.expect(c.request("GET", "/", nil), 200)
 		assert.True(t, body == string(data[5:]))
 
-		response, err := c.transport.RoundTrip(c.request("GET", "/?beyond", nil))
+		response, err := c.try(c.request("GET", "/?beyond", nil))
 		if err == nil {
 			_, err = io.ReadAll(response.Body)
 		}
@@ -241,7 +246,7 @@ func TestHTTP2ResetsOnlyTheStreamThatFails(t *testing.T) {
 		}
 	}), func(t *testing.T, c *fbSecure) {
 		for _, target := range []string{"/panic", "/abort"} {
-			_, err := c.transport.RoundTrip(c.request("GET", target, nil))
+			_, err := c.try(c.request("GET", target, nil))
 			require.ErrorContains(t, err, "INTERNAL_ERROR")
 		}
 		c.expect(c.request("GET", "/upgrade", nil), 500)
@@ -266,7 +271,7 @@ func TestHTTP2CancelsWhatIsWaitingWhenTheConnectionEnds(t *testing.T) {
 		w.Later(http1.Events{OnCancel: func(_ http1.Response, err error) { cancelled <- err }})
 		w.Conn().Abort(context.DeadlineExceeded)
 	}), func(t *testing.T, c *fbSecure) {
-		_, err := c.transport.RoundTrip(c.request("POST", "/", nil))
+		_, err := c.try(c.request("POST", "/", nil))
 		require.Error(t, err)
 		assert.ErrorIs(t, testkit.Receive(t, cancelled), context.DeadlineExceeded)
 	})

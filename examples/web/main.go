@@ -13,6 +13,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"expvar"
 	"flag"
 
 	"github.com/ringloop/ringloop/examples/internal/serve"
@@ -35,6 +36,7 @@ func main() {
 		if err != nil {
 			return err
 		}
+		expvar.Publish("ringloop", expvar.Func(func() any { return g.Stats() }))
 		return serve.Listen(ctx, g, addr, site, cfg)
 	})
 }
@@ -48,7 +50,7 @@ func newSite(g *reactor.Group, dir string) (reactor.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	pages, err := newPages(g, dir)
+	pages, err := newPages(dir)
 	if err != nil {
 		return nil, err
 	}

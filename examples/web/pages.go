@@ -7,16 +7,13 @@ import (
 	"io"
 	"net/http"
 	"os"
-
-	"github.com/ringloop/ringloop/reactor"
 )
 
 //go:embed chat.html
 var chatPage string
 
 // newPages returns the part of the site that net/http serves, on goroutines.
-func newPages(g *reactor.Group, dir string) (http.Handler, error) {
-	expvar.Publish("ringloop", expvar.Func(func() any { return g.Stats() }))
+func newPages(dir string) (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /debug/vars", expvar.Handler())
 	mux.HandleFunc("GET /chat.html", func(w http.ResponseWriter, _ *http.Request) {

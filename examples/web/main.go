@@ -27,9 +27,9 @@ func main() {
 	cert := flag.String("tls-cert", "", "serve HTTPS, and HTTP/2 too, with the certificate in this PEM `file`")
 	key := flag.String("tls-key", "", "the PEM `file` with the key of -tls-cert")
 
-	serve.Main("127.0.0.1:8080", func(ctx context.Context, g *reactor.Group, addr string) (err error) {
-		var cfg reactor.ListenConfig
-		if cfg.TLS, err = loadTLS(*cert, *key); err != nil {
+	serve.Main("127.0.0.1:8080", func(ctx context.Context, g *reactor.Group, addr string) error {
+		secure, err := loadTLS(*cert, *key)
+		if err != nil {
 			return err
 		}
 		site, err := newSite(g, *dir)
@@ -37,7 +37,7 @@ func main() {
 			return err
 		}
 		expvar.Publish("ringloop", expvar.Func(func() any { return g.Stats() }))
-		return serve.Listen(ctx, g, addr, site, cfg)
+		return serve.Listen(ctx, g, addr, site, reactor.ListenConfig{ConnConfig: reactor.ConnConfig{TLS: secure}})
 	})
 }
 

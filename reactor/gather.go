@@ -117,7 +117,7 @@ func (l *Loop) wait() {
 }
 
 func (l *Loop) selectWithin(timeout time.Duration) (events int, err error) {
-	l.core.SetAway(!l.simulated()) // A simulation's hooks run inside Select.
+	l.core.SetAway(!l.stepped) // A simulation's hooks run inside Select.
 	defer l.core.SetAway(false)
 	return l.table.Select(timeout)
 }

@@ -35,6 +35,7 @@ type Loop struct {
 	datagrams  *datagram.Shared
 	now        time.Duration // The last reading of the clock.
 	waitLimit  time.Duration // Of a stepped loop; otherwise Never.
+	stepped    bool          // A test takes its turns.
 	ranTasks   bool          // In the last task phase.
 	taskBudget taskBudget
 	spare      spareBuffers

@@ -27,7 +27,7 @@ func newSteppedGroup(cfg Config, m hook.Machine) (*Group, hook.Stepper, error) {
 		return nil, nil, err
 	}
 	s := stepper{driver{g.loops[0]}}
-	s.l.health.sleep = m.Nap
+	s.l.stepped, s.l.health.sleep = true, m.Nap
 	if m.Nap == nil {
 		s.l.health.sleep = func(time.Duration) {}
 	}

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"time"
 
@@ -61,4 +62,12 @@ func (l *loan) CloseWrite() error {
 		return l.Conn.CloseWrite()
 	}
 	return l.Close()
+}
+
+// ReadFrom is how net/http sends a file, even if it could not send the head.
+func (l *loan) ReadFrom(r io.Reader) (int64, error) {
+	if !l.claimOutput(nil) {
+		return 0, net.ErrClosed
+	}
+	return l.Conn.ReadFrom(r)
 }

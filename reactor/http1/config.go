@@ -46,7 +46,8 @@ type Config struct {
 	// IdleTimeout is how long a connection is kept between requests. The default is 2 minutes.
 	IdleTimeout time.Duration
 	// StallTimeout is how long a client may send none of a body that is due, or take none of a
-	// response. The default is 1 minute.
+	// response. The default is 1 minute. Once the connection is closing behind its last response,
+	// [reactor.ConnConfig.CloseTimeout] may end the wait sooner.
 	StallTimeout time.Duration
 
 	// Logger is told of handlers' mistakes, and of what net/http logs. The default is [slog.Default].

@@ -56,6 +56,8 @@ func (c *conn) OnData(_ *reactor.Conn, in []byte) (used int) {
 		used = c.readHead(in)
 	case x.body.ended() || x.bodyPaused: // The next request waits for this one's response.
 		c.wire.PauseRead()
+		c.inCallback = false
+		return 0 // With no event: if one ended the pause inside this call, in would not be offered again.
 	default:
 		used = c.readBody(x, in)
 	}
@@ -115,7 +117,21 @@ func (c *conn) OnClose(_ *reactor.Conn, err error) {
 	}
 }
 
+// callBackSoon has leaveCallback run, for an event that must not come inside a Response's method.
+func (c *conn) callBackSoon() {
+	if !c.inCallback {
+		_ = c.socket.Handle().Do(func(*reactor.Conn) { // If it refuses, OnClose is on its way.
+			c.inCallback = true
+			c.leaveCallback()
+		})
+	}
+}
+
+// leaveCallback delivers the events that the application's own calls have made due, and settles.
 func (c *conn) leaveCallback() {
+	if x := c.x; x != nil && x.owesBodyEnd {
+		x.stream(nil)
+	}
 	if x := c.x; x != nil && x.progress == streaming {
 		x.cancelIfPointless()
 	}

@@ -34,6 +34,7 @@ type exchangeState struct {
 	body         body
 	gathered     *bytes.Buffer // A copy of the head and the body so far, while the handler waits for the rest.
 	bodyPaused   bool
+	owesBodyEnd  bool // The body ended while it was paused.
 	owesContinue bool // The client may hold the body back until it gets a 100.
 
 	events Events

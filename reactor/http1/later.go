@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
 )
 
@@ -13,7 +12,8 @@ import (
 // Each is given the Response, so functions that all requests share need no allocation.
 type Events struct {
 	// OnBody lends the next piece of a Streamed route's body. None comes while the Response is
-	// not Writable or the body is paused, and the client is made to wait.
+	// not Writable or the body is paused, and the client is made to wait. Without OnBody, the
+	// pieces are dropped.
 	OnBody func(w Response, piece []byte)
 	// OnBodyEnd follows the last piece, even if there was none, and lends the trailer.
 	OnBodyEnd func(w Response, trailer Fields)
@@ -43,11 +43,14 @@ func (w Response) Later(events Events) {
 	}
 }
 
-// PauseBody holds back [Events.OnBody], and the 100 that a client may be waiting for.
+// PauseBody holds back [Events.OnBody] and [Events.OnBodyEnd], and the 100 that a client may be
+// waiting for.
 func (w Response) PauseBody() {
-	if x := w.unfinished(); x != nil && !x.body.ended() {
+	if x := w.unfinished(); x != nil {
 		x.bodyPaused = true
-		w.conn.wire.PauseRead()
+		if !x.body.ended() {
+			w.conn.wire.PauseRead()
+		}
 	}
 }
 
@@ -56,6 +59,9 @@ func (w Response) ResumeBody() {
 	if x := w.unfinished(); x != nil && x.bodyPaused {
 		x.bodyPaused = false
 		w.conn.wire.ResumeRead()
+		if x.owesBodyEnd {
+			w.conn.callBackSoon()
+		}
 		w.conn.settle()
 	}
 }
@@ -81,7 +87,8 @@ func (x *exchange) stream(piece []byte) {
 	if len(piece) > 0 && x.events.OnBody != nil {
 		x.events.OnBody(x.response(), piece)
 	}
-	if x.body.ended() && x.events.OnBodyEnd != nil && x.progress != finished {
+	x.owesBodyEnd = x.body.ended() && x.bodyPaused
+	if x.body.ended() && !x.bodyPaused && x.events.OnBodyEnd != nil && x.progress != finished {
 		x.events.OnBodyEnd(x.response(), x.body.trailer)
 	}
 }
@@ -118,15 +125,5 @@ func (x *exchange) cancelIfPointless() {
 	if err := x.whyPointless(); err != nil {
 		_ = x.end() // If the connection is broken, OnClose tells.
 		x.tellCancelled(err)
-	}
-}
-
-// cancelSoonIfPointless is for a head that leaves outside our callbacks, where OnCancel would nest.
-func (x *exchange) cancelSoonIfPointless() {
-	if c := x.conn; !c.inCallback && x.whyPointless() != nil {
-		_ = c.socket.Handle().Do(func(*reactor.Conn) { // If it refuses, OnClose is on its way.
-			c.inCallback = true
-			c.leaveCallback()
-		})
 	}
 }

@@ -64,7 +64,13 @@ func (w Response) settled(err error) error {
 
 // Conn returns the connection, for its addresses, TLS state, keys, timers and Offload. Leave its
 // input, output and timeouts to the server. With HTTP/2, many requests share it at once.
-func (w Response) Conn() *reactor.Conn { return w.conn.socket }
+// The zero Response has nil.
+func (w Response) Conn() *reactor.Conn {
+	if w.conn == nil {
+		return nil
+	}
+	return w.conn.socket
+}
 
 // Send answers with a copy of body, and finishes the response.
 func (w Response) Send(status int, body []byte) error {
@@ -222,7 +228,9 @@ func (x *exchange) beginStream() (head []byte, err error) {
 	x.keepAlive = x.staysOpen() && !x.owesContinue && !delimitedByClose
 	x.isChunked = x.length == unknownLength && !x.isHTTP10
 	x.progress = streaming
-	x.cancelSoonIfPointless()
+	if x.whyPointless() != nil {
+		x.conn.callBackSoon()
+	}
 	return x.appendHead(x.scratch), nil
 }
 

@@ -99,13 +99,13 @@ func (b *body) readData(in []byte) (used int, err error) {
 }
 
 func (b *body) readChunkSize(in []byte) (used int, err error) {
-	line, _, err := cutLine(in[:min(len(in), maxChunkLine)])
+	n, err := scanLine(in[:min(len(in), maxChunkLine)])
 	if err == errIncomplete && len(in) >= maxChunkLine {
 		return 0, errChunkOverhead
 	} else if err != nil {
 		return 0, err
 	}
-	digits, extensions, _ := bytes.Cut(line, []byte(";"))
+	digits, extensions, _ := bytes.Cut(in[:n], []byte(";"))
 	parsed, err := strconv.ParseUint(string(digits), 16, 63)
 	size := int64(parsed)
 	b.overhead = max(b.overhead+int64(len(extensions))-size, 0)
@@ -121,7 +121,7 @@ func (b *body) readChunkSize(in []byte) (used int, err error) {
 	default:
 		b.next, b.left, b.total = chunkData, size, b.total+size
 	}
-	return len(line) + len(crlf), nil
+	return n + len(crlf), nil
 }
 
 func (b *body) readChunkEnd(in []byte) (used int, err error) {
@@ -138,18 +138,17 @@ func (b *body) readChunkEnd(in []byte) (used int, err error) {
 
 func (b *body) readTrailer(in []byte) (used int, err error) {
 	in = in[:min(len(in), b.maxTrailer)]
-	for rest, more := in, mayEnd(in, b.searched); more; {
-		var name []byte
-		name, _, rest, err = cutField(rest)
-		switch {
+	for more := mayEnd(in, b.searched); more; {
+		switch _, n, err := scanField(in[used:]); {
 		case err == errIncomplete:
 			more = false
 		case err != nil:
 			return 0, err
-		case name == nil:
-			used = len(in) - len(rest)
-			b.next, b.trailer = noMore, Fields{in[:used-len(crlf)]}
-			return used, nil
+		case n == 0:
+			b.next, b.trailer = noMore, Fields{in[:used]}
+			return used + len(crlf), nil
+		default:
+			used += n + len(crlf)
 		}
 	}
 	if len(in) == b.maxTrailer {

@@ -36,16 +36,17 @@ func (h *head) parse(in []byte, limit int) error {
 	for h.start < maxBlankLines*len(crlf) && bytes.HasPrefix(in[h.start:], []byte(crlf)) {
 		h.start += len(crlf)
 	}
-	line, rest, err := cutLine(in[h.start:])
+	rest := in[h.start:]
+	n, err := scanLine(rest)
 	if err == errIncomplete && len(in) == limit {
 		return errLongTarget
 	} else if err != nil {
 		return err
 	}
-	if err := h.parseRequestLine(line); err != nil {
+	if err := h.parseRequestLine(rest[:n]); err != nil {
 		return err
 	}
-	rest, err = h.parseHeader(rest)
+	rest, err = h.parseHeader(rest[n+len(crlf):])
 	if err == errIncomplete && len(in) == limit {
 		return errLongFields
 	} else if err != nil {
@@ -96,15 +97,15 @@ func methodName(name []byte) string {
 func (h *head) parseHeader(in []byte) (rest []byte, err error) {
 	var seen controls
 	for rest = in; ; {
-		var name, value []byte
-		name, value, rest, err = cutField(rest)
+		colon, n, err := scanField(rest)
 		if err != nil {
 			return nil, err
-		} else if name == nil {
-			h.Header = Fields{in[:len(in)-len(rest)-len(crlf)]}
-			return rest, h.obey(&seen)
+		} else if n == 0 {
+			h.Header = Fields{in[:len(in)-len(rest)]}
+			return rest[len(crlf):], h.obey(&seen)
 		}
-		seen.note(name, value)
+		seen.note(rest[:colon], rest[colon+1:n])
+		rest = rest[n+len(crlf):]
 	}
 }
 
@@ -120,11 +121,11 @@ func (c *controls) note(name, value []byte) {
 	switch name[0] | 0x20 { // Most fields are spared any comparison.
 	case 'h':
 		if equalFold(name, "Host") {
-			c.host, c.hosts = value, c.hosts+1
+			c.host, c.hosts = trimSpace(value), c.hosts+1
 		}
 	case 'c':
 		if equalFold(name, "Content-Length") {
-			c.length, c.lengths = value, c.lengths+1
+			c.length, c.lengths = trimSpace(value), c.lengths+1
 		} else if equalFold(name, "Connection") {
 			c.closes = c.closes || listHas(value, "close")
 			c.keepsAlive = c.keepsAlive || listHas(value, "keep-alive")
@@ -134,6 +135,7 @@ func (c *controls) note(name, value []byte) {
 			c.coding, c.codings = value, c.codings+1
 		}
 	case 'e':
+		value = trimSpace(value)
 		if equalFold(name, "Expect") && len(value) > 0 {
 			known := equalFold(value, "100-continue")
 			c.expectsContinue, c.expectsAnything = c.expectsContinue || known, c.expectsAnything || !known

@@ -167,7 +167,7 @@ func TestGatheredBodyCountsAsBufferedUntilItIsServed(t *testing.T) {
 	for _, rest := range []string{"\r\n" + lastChunk, "malformed"} {
 		t.Run(rest, func(t *testing.T) {
 			b := holding(t, ask("PUT /hello", inChunks)+strings.TrimSuffix(chunk(half), "\r\n"))
-			assert.InDelta(t, len(half), b.Loop().Stats().Buffered, 100)
+			assert.GreaterOrEqual(t, b.Loop().Stats().Buffered, len(half))
 			b.Send(rest)
 			assert.Less(t, b.Loop().Stats().Buffered, 1<<10)
 		})
@@ -311,4 +311,11 @@ func TestShutdownServesARequestThatIsOnItsWay(t *testing.T) {
 			b.getsLast(sent(200, "a", closing))
 		})
 	}
+}
+
+func TestHEADSaysThatItClosesIfItsBodyCannotBeSkipped(t *testing.T) {
+	b := newBench(t, http1.Config{}, http1.Route{Pattern: "/stream", Streamed: true, Handler: relay})
+	b.Send(ask("HEAD /stream", inChunks) + chunk("first"))
+	assert.Contains(t, b.output(), "\r\nConnection: close\r\n")
+	assert.True(t, b.EOF())
 }

@@ -226,6 +226,9 @@ func (x *exchange) beginStream() (head []byte, err error) {
 	}
 	delimitedByClose := x.length == unknownLength && x.isHTTP10 && !x.bodiless()
 	x.keepAlive = x.staysOpen() && !x.owesContinue && !delimitedByClose
+	if x.bodiless() { // The response is as good as finished.
+		x.keepAlive = x.reusable()
+	}
 	x.isChunked = x.length == unknownLength && !x.isHTTP10
 	x.progress = streaming
 	if x.whyPointless() != nil {

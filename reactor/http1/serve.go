@@ -3,6 +3,7 @@ package http1
 import (
 	"bytes"
 	"errors"
+	"math/bits"
 	"net/http"
 	"slices"
 	"sync"
@@ -65,7 +66,7 @@ func (c *conn) dispatch(x *exchange, in []byte) (used int) {
 		h.Body, used, _ = x.body.read(rest)
 		x.callHandler()
 	default:
-		x.gathered = spareBodies.Get().(*bytes.Buffer)
+		x.gathered = takeBuffer(h.ContentLength)
 		x.gather(in[:h.size])
 	}
 	return h.size + used
@@ -107,14 +108,25 @@ func (c *conn) readBody(x *exchange, in []byte) (used int) {
 	return used
 }
 
-var spareBodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// spareBodies has a pool for each power of two of the declared length, and one for chunks, so that
+// a small body does not hold the buffer of a large one.
+var spareBodies [65]sync.Pool
+
+func poolFor(length int64) *sync.Pool { return &spareBodies[bits.Len64(uint64(length))] }
+
+func takeBuffer(length int64) *bytes.Buffer {
+	if spare, ok := poolFor(length).Get().(*bytes.Buffer); ok {
+		return spare
+	}
+	return new(bytes.Buffer)
+}
 
 // gather keeps p, and calls the handler if that was the last. It takes memory as bytes arrive,
 // whatever length was declared.
 func (x *exchange) gather(p []byte) {
 	x.gathered.Write(p)
 	if !x.body.ended() {
-		x.conn.wire.SetBuffered(x.gathered.Len())
+		x.conn.wire.SetBuffered(x.gathered.Cap())
 		return
 	}
 	x.conn.wire.SetBuffered(0)
@@ -133,7 +145,7 @@ func (x *exchange) dropGathered() {
 		x.conn.wire.SetBuffered(0)
 	}
 	x.gathered.Reset()
-	spareBodies.Put(x.gathered)
+	poolFor(x.head.ContentLength).Put(x.gathered)
 	x.gathered = nil
 }
 

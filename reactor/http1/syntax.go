@@ -3,6 +3,7 @@ package http1
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 )
 
 const (
@@ -38,11 +39,13 @@ func (s *byteSet) span(p []byte) int {
 // textSpan returns how many bytes come before the first control character other than a tab.
 func textSpan(p []byte) (n int) {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	for ; n+8 <= len(p); n += 8 { // Eight at a time, while none is below a space or is DEL.
+	for n+8 <= len(p) { // Eight at a time, up to one that is below a space or is DEL.
 		word := binary.LittleEndian.Uint64(p[n:])
-		if ((word-ones*' ')|(word^ones*0x7f-ones))&^word&tops != 0 {
+		if found := ((word - ones*' ') | (word ^ ones*0x7f - ones)) &^ word & tops; found != 0 {
+			n += bits.TrailingZeros64(found) / 8
 			break
 		}
+		n += 8
 	}
 	for n < len(p) && (p[n] >= ' ' && p[n] != 0x7f || p[n] == '\t') {
 		n++
@@ -50,29 +53,26 @@ func textSpan(p []byte) (n int) {
 	return n
 }
 
-// cutLine returns the text before a CRLF, and what follows that.
-func cutLine(in []byte) (line, rest []byte, err error) {
-	n := textSpan(in)
+// scanLine returns the length of the text before a CRLF.
+func scanLine(in []byte) (n int, err error) {
+	n = textSpan(in)
 	switch end := in[n:]; {
 	case len(end) >= 2 && end[0] == '\r' && end[1] == '\n':
-		return in[:n:n], end[2:], nil
+		return n, nil
 	case len(end) == 0 || string(end) == "\r":
-		return nil, nil, errIncomplete
+		return 0, errIncomplete
 	}
-	return nil, nil, errControl
+	return 0, errControl
 }
 
-// cutField takes a line of a header or a trailer. name is nil for the empty one that ends it.
-func cutField(in []byte) (name, value, rest []byte, err error) {
-	n := tokenBytes.span(in)
-	value, rest, err = cutLine(in[n:])
-	switch {
-	case err != nil || n == 0 && len(value) == 0:
-		return nil, nil, rest, err
-	case n == 0 || len(value) == 0 || value[0] != ':': // That covers folded lines.
-		return nil, nil, nil, errField
+// scanField is scanLine for a header or a trailer, which an empty line ends.
+func scanField(in []byte) (colon, n int, err error) {
+	n, err = scanLine(in)
+	colon = tokenBytes.span(in[:n])
+	if n > 0 && (colon == 0 || in[colon] != ':') { // That covers folded lines.
+		return 0, 0, errField
 	}
-	return in[:n], trimSpace(value[1:]), rest, nil
+	return colon, n, err
 }
 
 // mayEnd reports whether in may hold the empty line that ends a header or a trailer, given that

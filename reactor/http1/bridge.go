@@ -33,7 +33,8 @@ func (h *http2Conn) serve(w http.ResponseWriter, r *http.Request) {
 		h.bridge(w, r, raw)
 	default:
 		if r.Body != http.NoBody && r.Method != http.MethodConnect {
-			r.Body = http.MaxBytesReader(w, r.Body, h.server.maxFallbackBody)
+			// ParseForm would drop its own limit if it could see the type.
+			r.Body = struct{ io.ReadCloser }{http.MaxBytesReader(w, r.Body, h.server.maxFallbackBody)}
 		}
 		h.server.fallback.ServeHTTP(w, r)
 	}
@@ -59,6 +60,7 @@ func asHTTP1(r *http.Request) []byte {
 func (h *http2Conn) bridge(w http.ResponseWriter, r *http.Request, head []byte) {
 	s := h.newStream(r.Context())
 	client := patientClient{w, r.Body, http.NewResponseController(w), h.server.stallTimeout}
+	client.dropDeadlines()
 	forwarded := make(chan struct{})
 	go func() {
 		defer close(forwarded)
@@ -122,7 +124,8 @@ func forwardResponse(client patientClient, r *http.Request, from *bufio.Reader) 
 	for name, values := range response.Trailer {
 		header[http.TrailerPrefix+name] = values
 	}
-	return nil
+	_, err = from.WriteTo(io.Discard) // It waits for End, which may come long after the last byte.
+	return err
 }
 
 // flushing flushes after each Write.
@@ -160,6 +163,12 @@ func (c patientClient) Write(p []byte) (int, error) {
 func (c patientClient) flush() error {
 	defer c.limit(c.control.SetWriteDeadline)()
 	return c.control.Flush()
+}
+
+// dropDeadlines undoes the ReadTimeout and WriteTimeout of the fallback.
+func (c patientClient) dropDeadlines() {
+	_ = c.control.SetReadDeadline(time.Time{}) // HTTP/2 supports both.
+	_ = c.control.SetWriteDeadline(time.Time{})
 }
 
 // limit sets a deadline until lift is called. One that stayed would end the stream even between calls.

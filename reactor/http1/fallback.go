@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"context"
 	"crypto/tls"
 	"log/slog"
 	"net"
@@ -33,6 +34,15 @@ func (s *server) newFallbackServer(socket *reactor.Conn, serve http.HandlerFunc,
 // serveOne has srv serve nc on a goroutine, which ends with the connection.
 func serveOne(srv *http.Server, nc net.Conn) {
 	go func() { _ = srv.Serve(&oneConn{conn: nc}) }() // It returns at the second Accept.
+}
+
+// beginShutdown has srv close its connection when the running requests have finished, and call
+// what RegisterOnShutdown was given. The loop does the waiting.
+func beginShutdown(srv *http.Server) {
+	srv.SetKeepAlivesEnabled(false)
+	noWait, cancel := context.WithCancel(context.Background())
+	cancel()
+	go func() { _ = srv.Shutdown(noWait) }()
 }
 
 // oneConn is a listener with a single connection.

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -25,6 +26,7 @@ import (
 	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/reactor/codec"
 	"github.com/ringloop/ringloop/reactor/http1"
 	"github.com/ringloop/ringloop/reactor/reactortest"
 )
@@ -430,4 +432,39 @@ func TestHijackedConnectionOutlivesTheTimeouts(t *testing.T) {
 	peer.CloseWrite()
 	sim.Await(peer.Closed)
 	assert.NoError(t, peer.Err())
+}
+
+// After a read deadline, net/http keeps the connection and takes the body for the next request's start.
+func TestBodyThatNetHTTPGaveUpOnNeverJoinsTheNextRequest(t *testing.T) {
+	const body = "GET /next HTTP/1.1\r\nSmuggled: yes\r\nJunk: "
+	testkit.CheckLeaks(t)
+	sent := make(chan struct{})
+	sim := reactortest.New(t, reactor.Config{})
+	peer := sim.Accept(fbHandler(t, http1.Config{Fallback: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Empty(t, r.Header.Get("Smuggled"))
+		control := http.NewResponseController(w)
+		assert.NoError(t, errors.Join(control.EnableFullDuplex(), control.SetReadDeadline(time.Now()), control.Flush()))
+		<-sent
+	})}), reactor.ConnConfig{})
+
+	peer.Send(fbPost("/", fmt.Sprint("Content-Length: ", len(body))))
+	peer.Expect("HTTP/1.1 200 OK")
+	peer.Send(body + fbGet("/next"))
+	close(sent)
+	peer.CloseWrite()
+	sim.Await(peer.Closed)
+	assert.NotContains(t, string(peer.Received()), "HTTP/1.1")
+}
+
+func TestFallbackSeesTheAddressesOfAProxyHeader(t *testing.T) {
+	cfg := http1.Config{Fallback: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, r.RemoteAddr, " ", r.Context().Value(http.LocalAddrContextKey))
+	})}
+	backends.Each(t, func(t *testing.T, b reactor.Backend) {
+		var listen reactor.ListenConfig
+		listen.Prefaces = []reactor.Preface{codec.Proxy(netip.MustParsePrefix("127.0.0.0/8"))}
+		c := fbDial(t, fbListen(t, b, cfg, listen).Addr())
+		c.Send("PROXY TCP4 192.0.2.1 192.0.2.2 1000 80\r\n" + fbGet("/"))
+		c.expect(200, "192.0.2.1:1000 192.0.2.2:80")
+	})
 }

@@ -1,12 +1,15 @@
 package http1
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // heldFile reads a file that its owner may have closed.
@@ -15,28 +18,39 @@ type heldFile struct {
 	fd int // Negative once it has been let go.
 }
 
-// holdFile keeps f's descriptor open until ctx ends. Closing a duplicate would drop the
-// process's locks on the file.
+// holdFile keeps f's descriptor open until ctx ends. Closing a duplicate would drop the process's
+// locks on the file, so one is made only if f is in Go's poller, as files of FUSE and /proc are.
+// Their Close would block the loop until the descriptor is let go.
 func holdFile(ctx context.Context, f *os.File) (*heldFile, error) {
 	raw, err := f.SyscallConn()
 	if err != nil {
-		return nil, fmt.Errorf("http1: SendFile: %w", err)
+		return nil, err
 	}
 	file, held := new(heldFile), make(chan error, 2)
-	go func() {
-		held <- raw.Control(func(fd uintptr) {
-			file.fd = int(fd)
-			held <- nil
-			<-ctx.Done()
-			file.mu.Lock()
-			defer file.mu.Unlock()
-			file.fd = -1
-		})
-	}()
-	if err := <-held; err != nil {
-		return nil, fmt.Errorf("http1: SendFile: %w", err)
+	keep := func(fd uintptr) {
+		file.fd = int(fd)
+		held <- nil
+		<-ctx.Done()
+		file.mu.Lock()
+		defer file.mu.Unlock()
+		file.fd = -1
 	}
-	return file, nil
+	if f.SetWriteDeadline(time.Time{}) == os.ErrNoDeadline {
+		go func() { held <- raw.Control(keep) }()
+	} else {
+		go func() { held <- withDuplicate(raw, keep) }()
+	}
+	return file, <-held
+}
+
+func withDuplicate(raw syscall.RawConn, use func(fd uintptr)) (err error) {
+	var duplicate int
+	controlErr := raw.Control(func(fd uintptr) { duplicate, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	if err := cmp.Or(controlErr, err); err != nil {
+		return err
+	}
+	use(uintptr(duplicate))
+	return syscall.Close(duplicate)
 }
 
 func (f *heldFile) ReadAt(p []byte, off int64) (int, error) {

@@ -1,9 +1,9 @@
 package http1
 
 import (
-	"context"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/netconn"
@@ -22,7 +22,7 @@ type http2Conn struct {
 
 	// Loop only.
 	streams      map[*stream]struct{}
-	buffered     int // The sum of their SetBuffered.
+	buffered     int // What they hold in all.
 	shuttingDown bool
 }
 
@@ -55,10 +55,12 @@ func (s *server) serveHTTP2(socket *reactor.Conn) {
 func (h *http2Conn) OnShutdown(*reactor.Conn) {
 	h.shuttingDown = true
 	go func() {
-		<-h.begun
-		noWait, cancel := context.WithCancel(context.Background())
-		cancel()
-		_ = h.fallback.Shutdown(noWait) // The loop does the waiting.
+		select {
+		case <-h.begun:
+			beginShutdown(h.fallback)
+		case <-time.After(shutdownGrace):
+			_ = h.handle.Close() // It refuses only a connection that is closing already.
+		}
 	}()
 	for s := range h.streams {
 		s.call(func() { s.conn.OnShutdown(h.socket) })

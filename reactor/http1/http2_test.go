@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
@@ -274,5 +276,113 @@ func TestHTTP2CancelsWhatIsWaitingWhenTheConnectionEnds(t *testing.T) {
 		_, err := c.try(c.request("POST", "/", nil))
 		require.Error(t, err)
 		assert.ErrorIs(t, testkit.Receive(t, cancelled), context.DeadlineExceeded)
+	})
+}
+
+func TestEitherProtocolTellsARunningFallbackOfShutdown(t *testing.T) {
+	fbEachProtocol(t, http1.Config{
+		ConfigureFallback: func(s *http.Server) {
+			ctx, cancel := context.WithCancel(context.Background())
+			s.BaseContext = func(net.Listener) context.Context { return ctx }
+			s.RegisterOnShutdown(cancel)
+		},
+		Fallback: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}),
+	}, func(t *testing.T, c *fbSecure) {
+		body := c.begin(c.request("GET", "/", nil)).Body
+		c.listener.Drain(testkit.WaitLimit)
+		_, err := io.ReadAll(body)
+		assert.NoError(t, err)
+	})
+}
+
+func TestEitherProtocolWaitsForTheEndOfAResponseThatHasAllItsBytes(t *testing.T) {
+	responses, ended := make(chan func(), 1), make(chan error, 1)
+	fbEachProtocol(t, fbRoute(func(w http1.Response, _ *http1.Request) {
+		w.Later(http1.Events{})
+		_ = w.Begin(http.StatusOK, 1)
+		_, _ = w.Write([]byte("a"))
+		loop := w.Conn().Handle()
+		responses <- func() { _ = loop.Do(func(*reactor.Conn) { ended <- w.End() }) }
+	}), func(t *testing.T, c *fbSecure) {
+		body := c.begin(c.request("GET", "/", nil)).Body
+		_, _ = body.Read(make([]byte, 1)) // It may bring the end with it.
+		testkit.Receive(t, responses)()
+		require.NoError(t, testkit.Receive(t, ended))
+		_, err := io.ReadAll(body)
+		assert.NoError(t, err)
+	})
+}
+
+// Closing a file of /proc or FUSE waits for whoever is using its descriptor.
+func TestEitherProtocolSendsAPolledFileThatIsClosedAtOnce(t *testing.T) {
+	const size = 10_000
+	fbEachProtocol(t, fbRoute(func(w http1.Response, _ *http1.Request) {
+		f, err := os.Open("/proc/kallsyms")
+		if assert.NoError(t, err) {
+			assert.NoError(t, errors.Join(w.SendFile(http.StatusOK, f, 0, size), f.Close()))
+		}
+	}), func(t *testing.T, c *fbSecure) {
+		_, body := c.expect(c.request("GET", "/", nil), 200)
+		assert.Len(t, body, size)
+	})
+}
+
+func TestHTTP2KeepsTheLimitOfParseForm(t *testing.T) {
+	fbWithProtocol(t, "HTTP/2.0", http1.Config{MaxFallbackBody: -1, Fallback: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, r.ParseForm())
+	})}, func(t *testing.T, c *fbSecure) {
+		r := c.request("POST", "/", strings.NewReader(strings.Repeat("a", 10<<20+1)))
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		_, body := c.expect(r, 200)
+		assert.Contains(t, body, "too large")
+	})
+}
+
+func TestHTTP2CountsAnUnreadResponseAsBuffered(t *testing.T) {
+	const size = 16 << 20
+	buffered := func(c *fbSecure) (n int) {
+		_, body := c.expect(c.request("GET", "/buffered", nil), 200)
+		_, _ = fmt.Sscan(body, &n)
+		return n
+	}
+	fbWithProtocol(t, "HTTP/2.0", fbRoute(func(w http1.Response, r *http1.Request) {
+		if string(r.Path) == "/buffered" {
+			_, _ = fmt.Fprint(w, w.Conn().Loop().Stats().Buffered)
+		} else {
+			_ = w.Send(http.StatusOK, make([]byte, size))
+		}
+	}), func(t *testing.T, c *fbSecure) {
+		unread := c.begin(c.request("GET", "/", nil)).Body
+		testkit.Eventually(t, "it is counted", func() bool { return buffered(c) >= size })
+		require.NoError(t, unread.Close())
+		testkit.Eventually(t, "it is let go", func() bool { return buffered(c) < size })
+	})
+}
+
+func TestHTTP2SparesARouteTheFallbacksWriteTimeout(t *testing.T) {
+	const timeout = 200 * time.Millisecond
+	cfg := fbRoute(func(w http1.Response, _ *http1.Request) {
+		w.Later(http1.Events{})
+		w.Conn().AfterFunc(timeout*3/2, func() { _ = w.Send(http.StatusOK, nil) })
+	})
+	cfg.ConfigureFallback = func(s *http.Server) { s.WriteTimeout = timeout }
+	fbWithProtocol(t, "HTTP/2.0", cfg, func(_ *testing.T, c *fbSecure) { c.expect(c.request("GET", "/", nil), 200) })
+}
+
+func TestShutdownDoesNotWaitForASilentClientOfHTTP2(t *testing.T) {
+	fbWithProtocol(t, "HTTP/2.0", http1.Config{HeaderTimeout: -1}, func(t *testing.T, c *fbSecure) {
+		settings := conntest.SelfSigned()
+		settings.NextProtos, settings.MaxVersion = []string{"h2"}, tls.VersionTLS12 // The server finishes first.
+		silent, err := tls.Dial("tcp", c.listener.Addr().String(), settings)
+		require.NoError(t, err)
+		drained := c.listener.Drain(testkit.WaitLimit)
+		_, err = io.ReadAll(silent)
+		require.NoError(t, errors.Join(err, silent.Close()))
+		cutShort, err := drained.Wait(t.Context())
+		require.NoError(t, err)
+		assert.Zero(t, cutShort)
 	})
 }

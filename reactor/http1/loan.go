@@ -22,6 +22,7 @@ type loan struct {
 	conn  *conn
 	input reactor.Handler // How Conn hears of input and endings.
 
+	unread      atomic.Int64 // Of the request, by net/http. Chunks take it below zero.
 	output      atomic.Int32 // An outputState.
 	hijacked    atomic.Bool
 	writesTimed atomic.Bool         // There is a write deadline.
@@ -61,6 +62,7 @@ func (c *conn) lend(h *head, raw []byte) {
 	l.serving, l.draining = false, c.shuttingDown
 	l.mu.Unlock()
 	c.x.lent = true
+	l.unread.Store(int64(len(raw)) + max(h.ContentLength, 0))
 	l.output.Store(silent)
 	c.wire.SetWhenUnwritable(reactor.KeepReading) // A handler may read and write at once.
 	l.feed(raw)
@@ -95,7 +97,7 @@ func (l *loan) shutDown() {
 	serving := l.serving
 	l.mu.Unlock()
 	if serving {
-		l.server.SetKeepAlivesEnabled(false)
+		beginShutdown(l.server)
 	}
 }
 
@@ -152,16 +154,26 @@ func (l *loan) serve(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	if draining {
-		l.server.SetKeepAlivesEnabled(false)
+		beginShutdown(l.server)
 	}
 	l.conn.server.fallback.ServeHTTP(w, r)
+}
+
+func (l *loan) Read(p []byte) (int, error) {
+	n, err := l.Conn.Read(p)
+	l.unread.Add(-int64(n))
+	return n, err
 }
 
 func (l *loan) onState(state http.ConnState) {
 	switch state {
 	case http.StateIdle:
 		l.output.Store(barred)
-		l.onLoop(l.giveBack)
+		if l.unread.Load() > 0 { // After a failed Read, net/http would take the rest for a request.
+			_ = l.Close()
+		} else {
+			l.onLoop(l.giveBack)
+		}
 	case http.StateHijacked:
 		l.output.CompareAndSwap(silent, answered)
 		l.output.CompareAndSwap(informed, answered)

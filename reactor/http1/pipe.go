@@ -62,10 +62,17 @@ func (p *pipe) becomeWritable() (changed bool) {
 	return changed
 }
 
+func (p *pipe) footprint() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.queued.Cap()
+}
+
+// endWith has the reader meet tail after what is queued. The first call counts.
 func (p *pipe) endWith(tail io.Reader) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.tail = tail
+	p.tail = cmp.Or(p.tail, tail)
 	p.changed.Signal()
 }
 

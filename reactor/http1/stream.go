@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"runtime/debug"
 
@@ -28,7 +29,8 @@ type stream struct {
 	offered  bool // conn has turned held down, or used it up.
 	paused   bool
 	released bool
-	buffered int
+
+	gathered, queued int // The bytes held for the request, and for the response.
 }
 
 // newStream returns a stream that lasts until ctx ends, or its end is called.
@@ -72,6 +74,7 @@ func (s *stream) release(err error) {
 		s.released = true
 		delete(s.parent.streams, s)
 		s.output.close(cmp.Or(err, net.ErrClosed))
+		s.count(&s.queued, 0)
 		s.conn.OnClose(s.parent.socket, err)
 	})
 }
@@ -129,11 +132,21 @@ func (s *stream) drained() {
 	}
 }
 
-func (s *stream) Write(p []byte) (int, error) { return s.output.write(p) }
-func (s *stream) Writable() bool              { return s.output.writable() }
-func (s *stream) PauseRead()                  { s.paused = true }
+func (s *stream) Write(p []byte) (int, error) {
+	n, err := s.output.write(p)
+	if err == nil {
+		s.count(&s.queued, s.output.footprint())
+	}
+	return n, err
+}
+
+func (s *stream) Writable() bool { return s.output.writable() }
+func (s *stream) PauseRead()     { s.paused = true }
 
 func (s *stream) ResumeRead() {
+	if x := s.conn.x; x == nil || x.progress == finished { // conn is ready for another request.
+		s.output.endWith(http.NoBody)
+	}
 	if s.paused {
 		s.paused = false
 		s.post(s.offer)
@@ -144,6 +157,7 @@ func (s *stream) SendFile(f *os.File, off, n int64) *tasks.Future[int64] {
 	loop := s.parent.socket.Loop()
 	file, err := holdFile(s.ctx, f)
 	if err != nil {
+		err = fmt.Errorf("http1: SendFile: %w", err)
 		s.Abort(err)
 		return tasks.Failed[int64](loop, err)
 	}
@@ -151,9 +165,12 @@ func (s *stream) SendFile(f *os.File, off, n int64) *tasks.Future[int64] {
 	return tasks.NewPromise[int64](loop).Future() // Only a failure at once is looked for.
 }
 
-func (s *stream) SetBuffered(n int) {
-	s.parent.buffered += n - s.buffered
-	s.buffered = n
+func (s *stream) SetBuffered(n int) { s.count(&s.gathered, n) }
+
+// count changes one part of what the connection holds, which the BufferBudget bounds.
+func (s *stream) count(part *int, n int) {
+	s.parent.buffered += n - *part
+	*part = n
 	s.parent.socket.SetBuffered(s.parent.buffered)
 }
 
@@ -164,5 +181,8 @@ func (s *stream) SetWhenUnwritable(reactor.ReadPolicy) {}
 func (s *stream) CloseWrite() error { return s.Close() }
 func (s *stream) Abort(err error)   { s.output.close(cmp.Or(err, reactor.ErrAborted)) }
 
-// Close has nothing to do: the bridge knows where the response ends, and then ends the stream.
-func (s *stream) Close() error { return nil }
+// Close ends the response. The bridge ends the stream once it has passed that on.
+func (s *stream) Close() error {
+	s.output.endWith(http.NoBody)
+	return nil
+}

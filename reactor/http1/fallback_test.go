@@ -453,7 +453,7 @@ func TestBodyThatNetHTTPGaveUpOnNeverJoinsTheNextRequest(t *testing.T) {
 	close(sent)
 	peer.CloseWrite()
 	sim.Await(peer.Closed)
-	assert.NotContains(t, string(peer.Received()), "HTTP/1.1")
+	assert.NotContains(t, peer.Received(), "HTTP/1.1")
 }
 
 func TestFallbackSeesTheAddressesOfAProxyHeader(t *testing.T) {

@@ -1,15 +1,12 @@
 package http1
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // heldFile reads a file that its owner may have closed.
@@ -43,14 +40,19 @@ func holdFile(ctx context.Context, f *os.File) (*heldFile, error) {
 	return file, <-held
 }
 
-func withDuplicate(raw syscall.RawConn, use func(fd uintptr)) (err error) {
-	var duplicate int
-	controlErr := raw.Control(func(fd uintptr) { duplicate, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
-	if err := cmp.Or(controlErr, err); err != nil {
+func withDuplicate(raw syscall.RawConn, use func(fd uintptr)) error {
+	var duplicate uintptr
+	var errno syscall.Errno
+	err := raw.Control(func(fd uintptr) {
+		duplicate, _, errno = syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_DUPFD_CLOEXEC, 0)
+	})
+	if err != nil {
 		return err
+	} else if errno != 0 {
+		return os.NewSyscallError("fcntl", errno)
 	}
-	use(uintptr(duplicate))
-	return syscall.Close(duplicate)
+	use(duplicate)
+	return syscall.Close(int(duplicate))
 }
 
 func (f *heldFile) ReadAt(p []byte, off int64) (int, error) {

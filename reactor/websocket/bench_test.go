@@ -69,11 +69,15 @@ func TestMessagesAllocateNothing(t *testing.T) {
 	for _, w := range workloads() {
 		t.Run(w.name, func(t *testing.T) {
 			echoOne, drain := w.start(t)
-			for range 101 { // It fills the pools.
+			runs := 100
+			if race.Enabled { // There a sync.Pool drops things, so the count means nothing.
+				runs = 1
+			}
+			for range runs + 1 { // It fills the pools.
 				echoOne()
 			}
 			drain()
-			if allocs := testing.AllocsPerRun(100, echoOne); !race.Enabled { // There a sync.Pool drops things.
+			if allocs := testing.AllocsPerRun(runs, echoOne); !race.Enabled {
 				assert.Zero(t, allocs)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 
 	"github.com/ringloop/ringloop/reactor"
 )
@@ -58,7 +59,7 @@ func (c *Conn) beginClose(e *ending) {
 	c.ending, e.skip = e, c.dropMessage()
 
 	// The peer's answer must be read, whatever was holding its messages back.
-	c.transport.SetWhenUnwritable(reactor.KeepReading)
+	c.keepReading()
 	c.transport.ResumeRead()
 	c.forgetWaitingPongs()
 
@@ -191,6 +192,8 @@ func (c *Conn) ended(err error) error {
 	case !complete && err == nil:
 		err = errNoCloseFrame
 	case complete && errors.Is(err, io.ErrUnexpectedEOF): // TLS without close_notify, though the close frame proves the stream whole.
+		err = nil
+	case e.received() && (errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)): // It did not wait for our answer.
 		err = nil
 	}
 	return cmp.Or(e.err, err)

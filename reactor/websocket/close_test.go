@@ -121,7 +121,7 @@ func TestPeerThatNeverAnswersACloseIsReleased(t *testing.T) {
 }
 
 func TestPeerThatStopsReadingBeforeOurEchoIsReleased(t *testing.T) {
-	inBothRoles(t, websocket.Config{Conn: reactor.ConnConfig{WhenUnwritable: reactor.KeepReading}}, func(t *testing.T, s *session) {
+	inBothRoles(t, websocket.Config{}, func(t *testing.T, s *session) {
 		s.backUp()
 		s.send(closeFrame(1000, ""))
 		s.sim.Advance(closeTimeout)
@@ -192,6 +192,15 @@ func TestEndWithoutACloseFrameIsAbnormal(t *testing.T) {
 			assert.ErrorIs(t, h.TrySend(websocket.Text, nil), net.ErrClosed)
 		})
 	}
+}
+
+func TestPeerThatClosesAndLeavesAtOnceIsNoError(t *testing.T) {
+	s := serverSession(t, websocket.Config{})
+	s.send(closeFrame(websocket.GoingAway, ""))
+	s.Reset() // What its kernel makes of our answer.
+	require.NoError(t, s.outcome())
+	code, _ := s.conn.PeerStatus()
+	assert.Equal(t, websocket.GoingAway, code)
 }
 
 func TestShutdownClosesWith1001(t *testing.T) {

@@ -37,6 +37,7 @@ type Config struct {
 
 	// Conn is for the connections that this package puts on a loop: those of [Dial], and those
 	// that [Upgrader.UpgradeHTTP] takes from package net. PingInterval replaces its Timeouts.
+	// Its TLS and Prefaces are for Dial alone.
 	Conn reactor.ConnConfig
 }
 

@@ -23,8 +23,8 @@ type Conn struct {
 func newConn(h Handler, t *terms) *events { return &events{handler: h, terms: t} }
 
 // Transport returns the connection beneath c: for its addresses, loop and TLS state, and for
-// timers, keys, [reactor.Offload], PauseRead and Abort. Its output, handler, timeouts and OnIdle
-// belong to c.
+// timers, keys, [reactor.Offload], PauseRead and Abort. Its output, handler, timeouts, OnIdle
+// and SetWhenUnwritable belong to c.
 func (c *Conn) Transport() *reactor.Conn { return c.transport }
 
 // Subprotocol returns the one that the handshake chose, or "".
@@ -49,6 +49,7 @@ func (e *events) OnOpen(transport *reactor.Conn) {
 	c := (*Conn)(e)
 	c.transport = transport
 	c.startPings()
+	c.keepReading()
 	c.handler.OnOpen(c)
 }
 
@@ -72,6 +73,7 @@ func (e *events) OnDrain(*reactor.Conn) {
 	c := (*Conn)(e)
 	c.forgetWaitingPongs()
 	if c.ending == nil {
+		c.keepReading()
 		c.handler.OnDrain(c)
 	}
 }

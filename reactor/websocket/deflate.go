@@ -16,6 +16,9 @@ const (
 	flushMarker = "\x00\x00\xff\xff"
 	// streamEnd puts it back, and adds an empty final block, at which package flate stops.
 	streamEnd = flushMarker + "\x01" + flushMarker
+
+	// maxFinalBlocks bounds those inside one message, since the window is copied after each.
+	maxFinalBlocks = 1024
 )
 
 // maxDeflated is the most that a message of this size may take when it is compressed. Data that
@@ -92,7 +95,21 @@ func (f *inflater) release() {
 	spareInflaters.Put(f)
 }
 
-func (f *inflater) readAll(b *buffer, limit int64) (err error) {
+// readAll goes on after a final block, at which package flate stops (RFC 7692, section 7.2.1).
+func (f *inflater) readAll(b *buffer, limit int64) error {
+	for range maxFinalBlocks {
+		if err := f.readToFinalBlock(b, limit); err != nil {
+			return err
+		}
+		if len(f.source.payload) <= 1 { // One byte pads the last (section 7.2.3.4).
+			return nil
+		}
+		_ = f.reader.(flate.Resetter).Reset(&f.source, b.bytes) // It never fails.
+	}
+	return violation("a compressed message has too many final blocks")
+}
+
+func (f *inflater) readToFinalBlock(b *buffer, limit int64) (err error) {
 	for err == nil {
 		var n int
 		room := b.bytes[len(b.bytes):min(int64(cap(b.bytes)), limit)]
@@ -107,11 +124,8 @@ func (f *inflater) readAll(b *buffer, limit int64) (err error) {
 		}
 		_, _ = b.Write(f.probe[:n])
 	}
-	switch {
-	case !errors.Is(err, io.EOF):
+	if !errors.Is(err, io.EOF) {
 		return violation(fmt.Sprintf("a compressed message does not inflate: %v", err))
-	case len(f.source.payload) > 1: // One byte pads a final block (RFC 7692, section 7.2.3.4).
-		return violation("a compressed message goes on after its final block")
 	}
 	return nil
 }

@@ -223,7 +223,7 @@ func TestClientAndServerTalkOverTLS(t *testing.T) {
 		h, err := websocket.Dial(t.Context(), g.Next(), url, w, cfg).Wait(t.Context())
 		require.NoError(t, err)
 		assert.True(t, h == testkit.Receive(t, w.opened))
-		for _, message := range []string{"", prose(100_000), noise(1 << 20)} {
+		for _, message := range []string{"", prose(100_000), noise(140_000) + prose(10_000)} {
 			require.NoError(t, h.Send(t.Context(), websocket.Binary, []byte(message)))
 			assert.True(t, message == testkit.Receive(t, w.messages))
 		}

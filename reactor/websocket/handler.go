@@ -22,8 +22,8 @@ type Handler interface {
 	// The handler should close when it is ready, or the timeout will abort the connection.
 	OnShutdown(c *Conn)
 
-	// OnClose comes last, once the socket is closed. err is nil only if both sides sent a
-	// close frame and the end was orderly, whatever the code: [Conn.PeerStatus] has that.
+	// OnClose comes last, once the socket is closed. err is nil only if the peer sent a close
+	// frame, and was sent ours or left without waiting for it. [Conn.PeerStatus] has the code.
 	OnClose(c *Conn, err error)
 }
 

@@ -119,10 +119,10 @@ func (s *session) outcome() error {
 // backUp stalls the peer, and makes the connection unwritable with the message that it returns.
 func (s *session) backUp() frame {
 	s.Stall()
-	require.NoError(s.t, s.conn.Write(websocket.Binary, conntest.Noise(1, 256<<10)))
+	require.NoError(s.t, s.conn.Write(websocket.Binary, conntest.Noise(1, 160<<10)))
 	s.sim.Settle()
 	require.False(s.t, s.conn.Writable())
-	return frame{fin | bin, noise(256 << 10)}
+	return frame{fin | bin, noise(160 << 10)}
 }
 
 // The rest is for real sockets.

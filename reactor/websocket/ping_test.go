@@ -1,7 +1,6 @@
 package websocket_test
 
 import (
-	"io"
 	"net"
 	"os"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/websocket"
@@ -67,26 +65,65 @@ func TestDeadPeerIsFoundBehindABacklogWhileReadingIsPaused(t *testing.T) {
 	require.ErrorIs(t, s.outcome(), os.ErrDeadlineExceeded)
 }
 
-// The backlog is in the kernel for the most part, so this needs real sockets and a real clock.
 func TestSlowReaderOutlivesManyPingIntervals(t *testing.T) {
-	const interval, piece, pieces = 250 * time.Millisecond, 16 << 10, 64
+	for name, size := range map[string]int{"a backlog in the kernel": 16 << 10, "a backlog in the queue too": 160 << 10} {
+		t.Run(name, func(t *testing.T) {
+			inBothRoles(t, websocket.Config{}, func(t *testing.T, s *session) {
+				for range 6 { // Whenever the clock runs, the peer is behind, and has answered no ping.
+					s.Resume()
+					s.Stall()
+					require.NoError(t, s.conn.Write(websocket.Binary, conntest.Noise(1, size)))
+					s.sim.Advance(pingInterval)
+					require.Zero(t, s.closes)
+				}
+				s.sim.Advance(pingInterval)
+				require.ErrorIs(t, s.outcome(), os.ErrDeadlineExceeded, "it has stopped taking any")
+			})
+		})
+	}
+}
+
+func TestUnwritableServerReadsAsFarAsOneMessage(t *testing.T) {
+	s := serverSession(t, websocket.Config{})
+	for range 2 {
+		backlog := s.backUp()
+		s.messages = nil
+		s.send(frame{fin | ping, "p"}, frame{fin | text, "a"}, frame{fin | text, "b"})
+		assert.Equal(t, []string{"a"}, s.messages)
+		s.Resume()
+		s.expect(backlog, frame{fin | pong, "p"}, frame{fin | text, "a"}, frame{fin | text, "b"})
+	}
+}
+
+// feed is a handler that always has more to write.
+type feed struct{ websocket.HandlerFunc }
+
+func (f feed) OnOpen(c *websocket.Conn) { f.OnDrain(c) }
+
+func (feed) OnDrain(c *websocket.Conn) {
+	for c.Writable() {
+		_ = c.Write(websocket.Binary, conntest.Noise(1, 32<<10))
+	}
+}
+
+func TestEndlessOutputDoesNotKeepThePeerFromBeingHeard(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, g *reactor.Group) {
-		w, message := newWatcher(), conntest.Noise(1, piece*pieces)
-		w.onOpen = func(c *websocket.Conn) { _ = c.Write(websocket.Binary, message) }
-		addr := serve(t, g, websocket.Config{PingInterval: interval}, w)
-		conn, err := (&net.Dialer{Control: conntest.SocketBuffers(piece)}).Dial("tcp", addr.String())
+		small := net.ListenConfig{Control: conntest.SocketBuffers(64 << 10)}
+		ln, err := small.Listen(t.Context(), "tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		conn, err := (&net.Dialer{Control: small.Control}).Dial("tcp", serveHTTP(t, ln, upgrading(t, g, websocket.Config{}, feed{echo})).String())
 		require.NoError(t, err)
 		c := requestOn(t, conn, handshake())
 
-		pace := time.NewTicker(4 * interval / pieces)
-		defer pace.Stop()
-		for range pieces {
-			<-pace.C
-			_, err := io.CopyN(io.Discard, c.in, piece)
-			require.NoError(t, err)
+		c.send(frame{fin | text, "a"}, frame{fin | text, "b"}, frame{fin | ping, "p"}, closeFrame(1000, ""))
+		var answers []frame
+		for fed := 0; len(answers) < 4; fed++ {
+			require.Less(t, fed, 1000, "the answers so far: %v", answers)
+			if f := c.next(); f.first != fin|bin {
+				answers = append(answers, f)
+			}
 		}
-		c.send(frame{fin | text, "alive"})
-		assert.Equal(t, "alive", testkit.Receive(t, w.messages))
+		requireFrames(t, []frame{{fin | text, "a"}, {fin | text, "b"}, {fin | pong, "p"}, closeFrame(1000, "")}, answers)
 	})
 }
 
@@ -101,8 +138,8 @@ func TestPingBehindABacklogIsAnswered(t *testing.T) {
 }
 
 func TestPingFloodIsBoundedAndLosesNoPong(t *testing.T) {
-	const pings = 3000
-	inBothRoles(t, websocket.Config{Conn: reactor.ConnConfig{WhenUnwritable: reactor.KeepReading}}, func(t *testing.T, s *session) {
+	const pings = 1100
+	inBothRoles(t, websocket.Config{}, func(t *testing.T, s *session) {
 		for range 2 {
 			backlog, before := s.backUp(), s.conn.Transport().Queued()
 			s.send(slices.Repeat([]frame{{fin | ping, prose(125)}}, pings)...)

@@ -1,10 +1,17 @@
 package websocket
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/ringloop/ringloop/reactor"
 )
+
+// maxInflatedOnLoop is the largest payload that the loop inflates itself. The work depends on the
+// payload as well as on the message: one of 16 MiB can take seconds, and inflate to nothing.
+const maxInflatedOnLoop = 128 << 10
 
 // message is one that comes in fragments, or in several reads. It is gathered here and not
 // left with the transport, so that MaxInput does not limit it, and bad text is found early.
@@ -12,6 +19,7 @@ type message struct {
 	*buffer
 	kind       Kind
 	compressed bool
+	offloaded  bool   // It is whole, and only the last byte of its input is unused.
 	checked    int    // How much of its text is known to be valid.
 	frame      header // The latest, with the length and key for what is still to come of it.
 }
@@ -84,20 +92,52 @@ func tooLarge(limit int64) error {
 // gather adds what in has of the present frame to the message, and delivers that if it is whole.
 func (c *Conn) gather(in []byte) (used int, err error) {
 	m := c.message
+	if m.offloaded {
+		return 1, c.deliverGathered(m)
+	}
 	in = in[:min(int64(len(in)), m.frame.length)]
 	m.frame.key = m.frame.key.apply(in)
 	m.frame.length -= int64(len(in))
 	_, _ = m.Write(in)
 
-	if m.frame.length > 0 || !m.frame.final() {
+	switch {
+	case m.frame.length > 0 || !m.frame.final():
 		c.transport.SetBuffered(cap(m.bytes))
 		return len(in), m.checkText()
+	case m.compressed && len(m.bytes) > maxInflatedOnLoop:
+		c.inflateOffLoop(m)
+		return len(in) - 1, nil // With an empty last fragment, that byte is the header's.
 	}
+	return len(in), c.deliverGathered(m)
+}
+
+func (c *Conn) deliverGathered(m *message) error {
 	c.message = nil // Or a Close in OnMessage would release the bytes.
 	c.transport.SetBuffered(0)
-	err = c.deliver(m.kind, m.compressed, m.bytes, m.checked)
+	err := c.deliver(m.kind, m.compressed, m.bytes, m.checked)
 	m.release()
-	return len(in), err
+	return err
+}
+
+// inflateOffLoop holds reading until a goroutine has inflated m. The caller leaves one byte unused,
+// and m is delivered when the transport offers that again, so any pause that begins meanwhile holds.
+func (c *Conn) inflateOffLoop(m *message) {
+	payload, limit, release := m.buffer, c.terms.maxMessage, c.transport.HoldRead()
+	m.buffer, m.offloaded, m.frame.length = newBuffer(0), true, 1
+	reactor.Offload(c.transport, nil, func(context.Context) (*buffer, error) {
+		defer payload.release()
+		return inflate(payload.bytes, limit)
+	}, func(inflated *buffer, err error) {
+		release()
+		switch {
+		case c.ending != nil: // It has dropped m.
+		case err != nil:
+			c.fail(err)
+		default:
+			m.buffer, m.compressed = inflated, false
+			c.transport.SetBuffered(cap(m.bytes))
+		}
+	})
 }
 
 // checkText checks the text that has arrived, but for a last character that may yet be completed.
@@ -130,8 +170,15 @@ func (c *Conn) deliver(k Kind, compressed bool, p []byte, checked int) error {
 		return ErrInvalidText
 	}
 	c.handler.OnMessage(c, k, p)
+	if c.ending == nil && !c.transport.Writable() {
+		c.transport.SetWhenUnwritable(0) // As configured, until OnDrain.
+	}
 	return nil
 }
+
+// keepReading puts off the pause of an unwritable connection until a message has been delivered.
+// Otherwise output that is topped up at each OnDrain would keep even a ping or a close frame unread.
+func (c *Conn) keepReading() { c.transport.SetWhenUnwritable(reactor.KeepReading) }
 
 func (c *Conn) deliverInflated(k Kind, payload []byte) error {
 	b, err := inflate(payload, c.terms.maxMessage)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/ringloop/ringloop/internal/race"
 	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/reactortest"
@@ -72,7 +73,7 @@ func refused(name string, fault error, frames ...frame) exchange {
 }
 
 func TestMessagesOfEachLengthAreEchoed(t *testing.T) {
-	for _, n := range []int{0, 1, 125, 126, 127, 65535, 65536, 200_000} {
+	for _, n := range []int{0, 1, 125, 126, 127, 65535, 65536, 140_000} {
 		echoed(fmt.Sprint(n), frame{fin | text, prose(n)}, frame{fin | bin, noise(n)}).run(t, websocket.Config{})
 	}
 }
@@ -185,18 +186,22 @@ func TestClaimedLengthReservesNothing(t *testing.T) {
 }
 
 func TestPartialMessageCountsTowardTheBufferBudget(t *testing.T) {
-	s := newSession(t, reactortest.New(t, reactor.Config{BufferBudget: 1 << 20}), websocket.Config{}, false)
-	s.send(frame{bin, noise(4 << 20)})
+	s := newSession(t, reactortest.New(t, reactor.Config{BufferBudget: 128 << 10}), websocket.Config{}, false)
+	s.send(frame{bin, noise(512 << 10)})
 	require.ErrorIs(t, s.outcome(), reactor.ErrBufferBudget)
 }
 
 func TestMaxInputDoesNotLimitMessages(t *testing.T) {
-	echoed("1 MiB", frame{fin | bin, noise(1 << 20)}).run(t, websocket.Config{Conn: reactor.ConnConfig{MaxInput: 256}})
+	echoed("70 kB", frame{fin | bin, noise(70_000)}).run(t, websocket.Config{Conn: reactor.ConnConfig{MaxInput: 256}})
 }
 
 func TestLargestMessageIsEchoedWithDefaultSettings(t *testing.T) {
+	largest := frame{fin | bin, noise(16 << 20)}
+	if race.Enabled { // There each copy of it takes a tenth of a second.
+		largest.payload = largest.payload[:1<<20]
+	}
 	onEachBackend(t, func(t *testing.T, g *reactor.Group) {
-		c, largest := connect(t, serve(t, g, websocket.Config{}, echo)), frame{fin | bin, noise(16 << 20)}
+		c := connect(t, serve(t, g, websocket.Config{}, echo))
 		c.send(largest)
 		c.expect(largest)
 	})

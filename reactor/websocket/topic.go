@@ -23,7 +23,8 @@ type TopicConfig struct {
 // Each message is framed once, and compressed once if any subscriber takes it so.
 //
 // A subscriber gets the messages that are published between its Subscribe and its Unsubscribe
-// or close frame, and all subscribers see them in one order.
+// or close frame, and all subscribers see them in one order. A [Conn.Write] can overtake those
+// that are still on their way to its loop, unless [reactor.Conn.CatchUp] comes first.
 //
 // A Topic needs no closing.
 type Topic struct {

@@ -26,6 +26,9 @@ func NewUpgrader(cfg Config) (*Upgrader, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.Conn.TLS != nil || len(cfg.Conn.Prefaces) > 0 {
+		return nil, badSetting("Conn has TLS or Prefaces, which cannot begin after a request: give them to the listener")
+	}
 	u := &Upgrader{subprotocols: slices.Clone(cfg.Subprotocols), compression: cfg.Compression, allowOrigin: cfg.AllowOrigin, adopted: cfg.Conn}
 	for _, name := range slices.Concat(cfg.Subprotocols, []string{""}) {
 		plain.subprotocol = name

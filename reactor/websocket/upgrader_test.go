@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/http1"
 	"github.com/ringloop/ringloop/reactor/netconn"
@@ -185,6 +186,7 @@ func TestFramesBehindTheRequestAreDeliveredOnceAfterOnOpen(t *testing.T) {
 func TestBadSettingsAreRefused(t *testing.T) {
 	for _, cfg := range []websocket.Config{
 		{MaxMessage: -1}, {CloseTimeout: -1}, {Subprotocols: []string{""}}, {Subprotocols: []string{"a, b"}}, {Subprotocols: []string{"a\r\nX: y"}},
+		{Conn: reactor.ConnConfig{TLS: conntest.SelfSigned()}}, {Conn: reactor.ConnConfig{Prefaces: make([]reactor.Preface, 1)}},
 	} {
 		_, err := websocket.NewUpgrader(cfg)
 		assert.ErrorIs(t, err, reactor.ErrConfig, "%+v", cfg)

@@ -97,11 +97,14 @@ func decode(t testing.TB, masked bool, wire string) (frames []frame) {
 	return frames
 }
 
+// compressor is shared, since making one takes milliseconds under the race detector.
+var compressor, _ = flate.NewWriter(nil, flate.DefaultCompression)
+
 func deflated(message string) string {
 	var b bytes.Buffer
-	w, _ := flate.NewWriter(&b, flate.DefaultCompression)
-	_, _ = io.WriteString(w, message)
-	_ = w.Flush()
+	compressor.Reset(&b)
+	_, _ = io.WriteString(compressor, message)
+	_ = compressor.Flush()
 	return strings.TrimSuffix(b.String(), "\x00\x00\xff\xff")
 }
 

@@ -73,7 +73,7 @@ func TestPlainEchoAnswersInFullAfterAHalfClose(t *testing.T) {
 	})
 }
 
-// C13, C14, scenario 4
+// C13, C14
 func TestLateLargeAnswerReachesAHalfClosedClient(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
 		answer := conntest.Noise(0, 8<<20)
@@ -108,7 +108,7 @@ func TestCloseDiscardsInputThatWouldDestroyItsOutput(t *testing.T) {
 	})
 }
 
-// C14, scenario 6
+// C14
 func TestCloseToADeadPeerTimesOutWhileOthersAreServed(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
 		_, bystander := r.Pair(conntest.Script{Data: conntest.Echo}, reactor.ConnConfig{})
@@ -275,7 +275,7 @@ func TestPeerThatHasEverythingHoldsTheDescriptorUnderASecond(t *testing.T) {
 	require.NoError(t, peer.Err())
 }
 
-// C14, scenario 7
+// C14
 func TestClosingIdleConnectionsReleasesTheirDescriptors(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
 		h := conntest.Record(t, conntest.Script{})
@@ -360,7 +360,7 @@ func TestFailedWriteResetsAPeerThatIsStillThere(t *testing.T) {
 	})
 }
 
-// C16, scenario 8
+// C16
 func TestOldConnNeverReachesTheNextOwnerOfItsDescriptor(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		f, h := fileOf(t, []byte("x")), conntest.Record(t, conntest.Script{Data: conntest.Echo})

@@ -309,7 +309,7 @@ func TestPauseAndResumeInsideOnDataDoNotRepeatTheOffer(t *testing.T) {
 	require.Equal(t, 1, calls)
 }
 
-// C11, scenario 2
+// C11
 func TestThousandsOfPausesLeaveANumberedStreamIntact(t *testing.T) {
 	const count = 40_000
 	var stream []byte
@@ -356,7 +356,7 @@ func TestUnusedInputAtEOFIsLentAndIsAnError(t *testing.T) {
 	})
 }
 
-// C13, scenario 3
+// C13
 func TestWriteAndCloseAtOnceGivesEveryByteAndOneEOF(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
 		for _, size := range []int{1, 27 << 10, 4 << 20} {
@@ -372,7 +372,7 @@ func TestWriteAndCloseAtOnceGivesEveryByteAndOneEOF(t *testing.T) {
 	})
 }
 
-// C11, C13, scenario 5
+// C11, C13
 func TestHalfClosedConnectionsCostNothingWhileHeldOpen(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
 		var paused []*conntest.End

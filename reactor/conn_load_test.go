@@ -31,7 +31,7 @@ func Test64ClientsGetEveryByteBackInOrder(t *testing.T) {
 	})
 }
 
-// C6, scenario 11
+// C6
 func TestHundredsOfClientsShareATinySelector(t *testing.T) {
 	for name, cfg := range map[string]reactor.Config{
 		"few buffers": {IOURing: ring.Options{Buffers: 8, BulkBuffers: 1}, Epoll: epoll.Options{BufferSize: 512}},
@@ -144,7 +144,7 @@ func TestStatsCountConnectionsAndTheirBytes(t *testing.T) {
 	})
 }
 
-// L14, and scenario 6 of the loop's
+// L14
 func TestSwitchingBackEndsDisturbsNoKindOfConnection(t *testing.T) {
 	backends.Require(t, reactor.IOURing)
 	const rounds, piece = 16, 128 << 10

@@ -124,7 +124,7 @@ func TestSendFileThatCannotBeDoneAbortsTheConnection(t *testing.T) {
 	})
 }
 
-// C7, scenario 10
+// C7
 func TestRecordsSurviveATinySocketBuffer(t *testing.T) {
 	data := conntest.Noise(0, 512<<10)
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
@@ -161,7 +161,7 @@ func stackRecord(depth int) []byte {
 	return conntest.Noise(depth, depth)
 }
 
-// C7, scenario 14. Race builds add checkptr.
+// C7. Race builds add checkptr.
 func TestRecordsFromAGrowingStackAreIntact(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1))
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
@@ -299,7 +299,7 @@ func TestDialledEndThatSendsFirstDoesNotDeadlock(t *testing.T) {
 	})
 }
 
-// C8, C11, scenario 1
+// C8, C11
 func TestRelayToAClientThatReadsNothingStaysFlat(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		data := conntest.Noise(0, 8<<20)

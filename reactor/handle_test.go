@@ -148,7 +148,7 @@ func TestFullTaskQueueRefusesNeitherCloseNorDo(t *testing.T) {
 	})
 }
 
-// C12, C16, scenario 9
+// C12, C16
 func TestSendsThatRaceACloseEachHaveOneOutcome(t *testing.T) {
 	conntest.EachNetwork(t, func(t *testing.T, r *conntest.Rig) {
 		const senders, size = 8, 500

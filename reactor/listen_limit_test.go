@@ -22,7 +22,7 @@ import (
 
 const scarceVariable = "RINGLOOP_TEST_SCARCE_DESCRIPTORS"
 
-// C20, scenario 12. The server is a child, since a limit is for a whole process.
+// C20. The server is a child, since a limit is for a whole process.
 func TestPlainEchoSurvivesRunningOutOfDescriptors(t *testing.T) {
 	if os.Getenv(scarceVariable) != "" {
 		serveWithFewDescriptors(t)

@@ -298,7 +298,7 @@ func TestExportedSocketIsAdoptedWithoutRefusingAnybody(t *testing.T) {
 	})
 }
 
-// C21, G12, scenario 13
+// C21, G12
 func TestHundredsOfRestartsOnOnePort(t *testing.T) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		// Other tests bind 127.0.0.1, so none of them takes this port in between.

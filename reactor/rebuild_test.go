@@ -17,7 +17,7 @@ import (
 	"github.com/ringloop/ringloop/tasks"
 )
 
-// L13, scenario 5
+// L13
 func TestFruitlessWaitsCauseARebuildOnlyInARow(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{})
 	spin := func(n int) {
@@ -41,7 +41,7 @@ func TestFruitlessWaitsCauseARebuildOnlyInARow(t *testing.T) {
 	looptest.Reported(t, &s.Reports, reactor.ErrSelectorSpinning)
 }
 
-// L3, L13, scenario 5
+// L3, L13
 func TestWhatIsNotAFruitlessWait(t *testing.T) {
 	busy := func(func() reactor.Selection, bool) reactor.Selection { return reactor.SelectBusyWait }
 	for name, c := range map[string]struct {

@@ -115,7 +115,7 @@ func TestShutdownWaitsForConnectionsUntilTheTimeout(t *testing.T) {
 	}
 }
 
-// G8, G10, scenario 15
+// G8, G10
 func TestTimeoutEndsWorkThatResubmitsItself(t *testing.T) {
 	for name, submit := range map[string]func(*looptest.Sim, func()) error{
 		"task": func(s *looptest.Sim, fn func()) error { return s.Execute(fn) },
@@ -200,7 +200,7 @@ func TestFinalDrainFinishesAllThatWasAccepted(t *testing.T) {
 	require.Zero(t, s.Pending())
 }
 
-// G10, G11, T11, scenario 14
+// G10, G11, T11
 func TestNothingIsLostWhenSubmittersRaceShutdown(t *testing.T) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		for round := range 20 {
@@ -294,7 +294,7 @@ func TestGroupTerminatesAfterItsSlowestLoop(t *testing.T) {
 	})
 }
 
-// G5 to G7, G9, G12, scenario 16
+// G5 to G7, G9, G12
 func TestShutdownOfAGroupThatNeverStarted(t *testing.T) {
 	looptest.Each(t, reactor.Config{}, func(t *testing.T, on looptest.Executor, reports *looptest.Log[error]) {
 		var ran looptest.Log[bool]

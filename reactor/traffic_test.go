@@ -51,7 +51,7 @@ func TestRestOfTheTurnFollowsAPanickingHandler(t *testing.T) {
 	})
 }
 
-// L14, scenario 6
+// L14
 func TestRebuildsLoseNoByteOfATransfer(t *testing.T) {
 	backends.Require(t, reactor.IOURing)
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {

@@ -160,7 +160,7 @@ func TestDefaultStrategyWaitsOnlyWithNothingToDo(t *testing.T) {
 	require.Equal(t, []time.Duration{0, 0, 250 * time.Microsecond, 0, selector.Forever}, s.Kernel.Timeouts())
 }
 
-// L5, L6, T1, scenario 1. Package executor tests the moment between these two.
+// L5, L6, T1. Package executor tests the moment between these two.
 func TestTaskThatLandsAsTheLoopFallsAsleepRunsAtOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrange func(s *looptest.Sim, submit func())
@@ -229,7 +229,7 @@ func TestIORatioChangesByTheNextTurn(t *testing.T) {
 	require.Equal(t, 500, *ran)
 }
 
-// L9 to L12, scenario 3
+// L9 to L12
 func TestTaskBudgetFollowsIOTime(t *testing.T) {
 	const us = time.Microsecond
 	for _, c := range []struct {
@@ -329,7 +329,7 @@ func TestWhatCountsAsIOTime(t *testing.T) {
 	}
 }
 
-// L10 to L12, T8, S3, scenario 4
+// L10 to L12, T8, S3
 func TestEndlessTasksStarveNeitherIONorTimers(t *testing.T) {
 	for ratio, perTurn := range map[int]int{1: 128, 50: 64, 100: 1} {
 		s := looptest.NewSim(t, reactor.Config{IORatio: ratio})
@@ -401,7 +401,7 @@ func TestTailTasksShareTheTurnsBudget(t *testing.T) {
 	}
 }
 
-// L16, scenario 7
+// L16
 func TestEventOfARemovedRegistrationGoesNowhere(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{})
 	events := 0

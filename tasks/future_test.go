@@ -118,7 +118,7 @@ func TestCompletingWithoutListenersLetsTheLoopSleep(t *testing.T) {
 	require.Equal(t, []time.Duration{selector.Forever}, s.Kernel.Timeouts())
 }
 
-// F4, T9, scenario 12
+// F4, T9
 func TestLongChainOfPromisesNestsAtMostEightDeep(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{QueueLimit: 1})
 	var refill func()
@@ -159,7 +159,7 @@ func TestListenerThatAddsItselfCannotHoldTheLoop(t *testing.T) {
 	require.Equal(t, 1, *ran)
 }
 
-// F3, F5, scenario 13
+// F3, F5
 func TestListenersKeepTheirOrderAcrossTermination(t *testing.T) {
 	looptest.Each(t, reactor.Config{}, func(t *testing.T, on executor, _ *reports) {
 		var heard looptest.Log[int]
@@ -212,7 +212,7 @@ func TestWaitersAreReleasedWhileTheLoopIsBlocked(t *testing.T) {
 	})
 }
 
-// F7, scenario 13
+// F7
 func TestWaitingOnTheOwningLoopIsRefused(t *testing.T) {
 	looptest.Each(t, reactor.Config{}, func(t *testing.T, on executor, _ *reports) {
 		looptest.Run(t, on, func() {

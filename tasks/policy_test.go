@@ -82,7 +82,7 @@ func TestFullQueueDoesNotRefuseTheLoopsOwnBusiness(t *testing.T) {
 	})
 }
 
-// T4, T10, T11, scenario 8
+// T4, T10, T11
 func TestSubmissionToAQueueFullOfLazyTasksWakesTheLoop(t *testing.T) {
 	for name, policy := range policies {
 		t.Run(name, func(t *testing.T) {
@@ -123,7 +123,7 @@ func TestBackOffGivesUpAfterItsPauses(t *testing.T) {
 	})
 }
 
-// T10, scenario 8
+// T10
 func TestBlockedSubmitterGetsInOnceThereIsRoom(t *testing.T) {
 	for _, policy := range []tasks.Policy{tasks.WaitForRoom(), tasks.BackOff(math.MaxInt, time.Millisecond)} {
 		looptest.Each(t, reactor.Config{QueueLimit: 1, WhenFull: policy}, func(t *testing.T, on executor, _ *reports) {
@@ -168,7 +168,7 @@ func TestManyWaitersShareATinyQueue(t *testing.T) {
 	})
 }
 
-// T11, scenario 8
+// T11
 func TestNoPolicyBlocksTheLoopItselfOrAnIOLoop(t *testing.T) {
 	for name, policy := range policies {
 		t.Run(name, func(t *testing.T) {

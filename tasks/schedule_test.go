@@ -103,7 +103,7 @@ func TestDueTimersShareTheBudgetOfTasks(t *testing.T) {
 	require.Equal(t, looptest.Count(100), fired.Take())
 }
 
-// S3, S4, scenario 9
+// S3, S4
 func TestTimersRunInOrderWhileTheQueueIsKeptFull(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{QueueLimit: 100})
 	var refill func()
@@ -123,7 +123,7 @@ func TestTimersRunInOrderWhileTheQueueIsKeptFull(t *testing.T) {
 	require.Equal(t, looptest.Count(300), fired.Take())
 }
 
-// L7, S5, scenario 2
+// L7, S5
 func TestEarlierTimerFromElsewhereShortensTheWait(t *testing.T) {
 	s := looptest.NewSim(t, reactor.Config{})
 	s.Schedule(time.Hour, looptest.Nothing)
@@ -186,7 +186,7 @@ type repeater func(on tasks.Executor, initial, period time.Duration, fn func() e
 
 var repeaters = []repeater{tasks.ScheduleAtFixedRate, tasks.ScheduleWithFixedDelay}
 
-// S7, scenario 11
+// S7
 func TestMaximalPeriodRunsOnce(t *testing.T) {
 	for _, repeat := range repeaters {
 		s := looptest.NewSim(t, reactor.Config{})
@@ -198,7 +198,7 @@ func TestMaximalPeriodRunsOnce(t *testing.T) {
 	}
 }
 
-// S8, scenario 11
+// S8
 func TestFixedRateReplaysMissedRunsAndFixedDelayDoesNot(t *testing.T) {
 	for i, want := range [][]time.Duration{
 		{0, 450 * ms, 450 * ms, 450 * ms, 450 * ms, 500 * ms, 600 * ms},
@@ -258,7 +258,7 @@ func TestCancelFromElsewhereStopsATimerThatIsAlreadyQueued(t *testing.T) {
 	require.Zero(t, s.Stats().Timers)
 }
 
-// S10, F1, scenario 10
+// S10, F1
 func TestCancelAndFiringHaveOneWinner(t *testing.T) {
 	looptest.Each(t, reactor.Config{}, func(t *testing.T, on executor, _ *reports) {
 		const n = 2000
@@ -283,7 +283,7 @@ func TestCancelAndFiringHaveOneWinner(t *testing.T) {
 	})
 }
 
-// S10, scenario 10
+// S10
 func TestCancellingFreesClosuresOnAnIdleLoop(t *testing.T) {
 	looptest.Each(t, reactor.Config{WhenFull: tasks.WaitForRoom()}, func(t *testing.T, on executor, _ *reports) {
 		futures := make([]*tasks.Future[struct{}], 100_000)

@@ -47,7 +47,7 @@ func (r *rig) finish(t *testing.T, c *Core, first func()) error {
 	return testkit.Receive(t, outcome)
 }
 
-// L5, scenario 1: a task that lands between the publishing and the end of the recheck.
+// L5: a task that lands between the publishing and the end of the recheck.
 func TestSleepIsPublishedBeforeTheRecheck(t *testing.T) {
 	r, c := newRig()
 	wakes := 0

@@ -45,6 +45,7 @@ type Table struct {
 	touched    []*Entry        // Due a Flush. An entry is here at most once.
 	flushing   []*Entry
 	inFlight   int // Operations that await their final completion.
+	turn       uint64
 	holds      int
 	background int  // Entries that do not delay a shutdown.
 	settling   bool // No operation may start.
@@ -108,8 +109,12 @@ func (t *Table) Select(timeout time.Duration) (events int, err error) {
 	return t.selector.Select(timeout)
 }
 
+// Turn returns a number that changes with each Dispatch, for limits that hold for a whole turn.
+func (t *Table) Turn() uint64 { return t.turn }
+
 // Dispatch hands the batch to its endpoints.
 func (t *Table) Dispatch() {
+	t.turn++
 	for c := t.selector.Next(); c != nil; c = t.selector.Next() {
 		e := t.entries[c.Slot]
 		if !c.More {

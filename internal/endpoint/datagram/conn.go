@@ -32,6 +32,10 @@ const (
 	batchesInARow   = 4
 	datagramsInARow = batchesInARow * selector.MaxBatch
 
+	// After the kernel refuses a run, this many datagrams leave singly. Then runs are tried
+	// again, since the cause may have been one peer's route.
+	singlesAfterRefusal = 1024
+
 	closeTimeout = 10 * time.Second
 )
 
@@ -93,8 +97,17 @@ type Conn struct {
 	timers executor.TimerScope
 	err    error // Why the socket is ending.
 
-	out     *queue // Nil when empty.
-	polling selector.Events
+	// held is input that was read and found the turn's share used up. Nothing more is read
+	// until it is empty, so it has less than one batch.
+	held      *queue
+	turn      uint64 // The one in which offered was counted.
+	offered   int    // Datagrams given to the handler.
+	runLength int    // Of the longest message in the last batch received.
+
+	out       *queue // Nil when empty.
+	sendsRuns bool
+	singles   int // How many datagrams must leave before the next run.
+	polling   selector.Events
 
 	blocked     bool // The kernel's send buffer is full.
 	retried     bool // The first queued datagram has failed once.
@@ -106,7 +119,10 @@ type Conn struct {
 
 // New returns a Conn that owns socket. Start or Discard must follow.
 func New(shared *Shared, socket selector.UDPSocket, settings Settings, events Events) *Conn {
-	c := &Conn{Settings: settings, Local: socket.Local, Peer: socket.Peer, fd: socket.FD, shared: shared, events: events}
+	c := &Conn{
+		Settings: settings, Local: socket.Local, Peer: socket.Peer,
+		fd: socket.FD, sendsRuns: socket.SendsRuns, shared: shared, events: events, runLength: 1,
+	}
 	c.Mailbox.Init((*mailboxOwner)(c))
 	return c
 }
@@ -172,6 +188,7 @@ func (c *Conn) abort(cause error) {
 }
 
 func (c *Conn) flush() {
+	c.offerHeld()
 	c.transmit()
 	if c.checkErrors {
 		c.collectErrors()
@@ -186,6 +203,8 @@ func (c *Conn) flush() {
 
 	var want selector.Events
 	switch {
+	case !c.closing && c.held != nil:
+		c.Touch() // No poll would tell of it.
 	case !c.closing:
 		want = selector.Readable
 	case c.out == nil && c.Mailbox.InTransit() == 0:
@@ -198,7 +217,7 @@ func (c *Conn) flush() {
 	if c.blocked {
 		want |= selector.Writable
 	} else if c.out != nil {
-		c.Touch() // transmit stopped at batchesInARow.
+		c.Touch() // transmit stopped at datagramsInARow.
 	}
 	c.poll(want)
 }
@@ -252,8 +271,11 @@ func (e *endpoint) Abort(cause error) { (*Conn)(e).abort(cause) }
 func (e *endpoint) Released(bool) {
 	c := (*Conn)(e)
 	c.timers.Close()
-	for c.out != nil {
-		c.dequeue()
+	if c.out != nil {
+		c.dequeue(c.out.len())
+	}
+	if c.held != nil {
+		c.unhold(c.held.len())
 	}
 	_ = c.Guard(func() { c.events.Ended(c.err) })
 }

@@ -22,15 +22,20 @@ func (c *Conn) collectErrors() (found bool) {
 
 // sendFailed finds out which datagram err is about. An ICMP error fails the next send,
 // whoever that is for, so a datagram is dropped only when it fails twice by itself.
-func (c *Conn) sendFailed(err error) {
+//
+// The refusal of a run says nothing about its datagrams. Its errno depends on the kernel's
+// version, the route's MTU and the device, so any errno leads to sending them singly.
+func (c *Conn) sendFailed(err error, wasRun bool) {
 	switch {
 	case c.collectErrors():
+	case wasRun:
+		c.singles = singlesAfterRefusal
 	case !c.retried:
 		c.retried = true
 	default:
-		_, to := c.out.at(0)
-		c.dequeue()
-		c.reportError("write", to.Route, err)
+		_, to, _ := c.out.head()
+		c.dequeue(1)
+		c.reportError("write", to, err)
 	}
 }
 

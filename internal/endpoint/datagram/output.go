@@ -70,42 +70,60 @@ func (c *Conn) Queued() int { return c.out.cost() - overhead*c.out.len() }
 
 func (c *Conn) enqueue(p []byte, to selector.Destination) {
 	before := c.out.footprint()
-	c.out = c.out.push(p, to)
+	c.out = c.out.push(p, to, false)
 	c.shared.Buffered += c.out.footprint() - before
 	c.shared.QueuedOutput += len(p)
 	c.Touch()
 }
 
-func (c *Conn) dequeue() (size int) {
-	p, _ := c.out.at(0)
-	before := c.out.footprint()
-	c.out, c.retried = c.out.pop(), false
+// dequeue removes the first n datagrams, and returns their size.
+func (c *Conn) dequeue(n int) (size int) {
+	queued, before := c.Queued(), c.out.footprint()
+	c.out, c.retried, c.singles = c.out.pop(n), false, max(c.singles-n, 0)
+	size = queued - c.Queued()
 	c.shared.Buffered += c.out.footprint() - before
-	c.shared.QueuedOutput -= len(p)
-	return len(p)
+	c.shared.QueuedOutput -= size
+	return size
 }
 
-// transmit sends up to batchesInARow of the queue.
+// transmit sends up to datagramsInARow of the queue.
 func (c *Conn) transmit() {
-	for call := 0; call < batchesInARow && c.out != nil && !c.blocked; call++ {
-		batch := c.shared.batch[:min(c.out.len(), selector.MaxBatch)]
-		for i := range batch {
-			batch[i].Data, batch[i].To = c.out.at(i)
-		}
+	room := datagramsInARow
+	for call := 0; call < batchesInARow && room > 0 && c.out != nil && !c.blocked; call++ {
+		batch := c.nextBatch(room)
 		c.shared.Calls++
 		sent, err := c.shared.system.SendDatagrams(c.fd, batch)
-		clear(batch)
-		for range sent {
-			c.shared.BytesWritten += uint64(c.dequeue())
+		for i := range sent {
+			count := batch[i].Count()
+			room -= count
+			c.shared.BytesWritten += uint64(c.dequeue(count))
 		}
+		beganWithRun := batch[0].Size > 0
+		clear(batch)
 		switch {
 		case errors.Is(err, syscall.EAGAIN):
 			c.blocked = true
 			c.checkErrors = true // A queued error would end each poll for room at once.
 		case err != nil:
-			c.sendFailed(err)
+			c.sendFailed(err, beganWithRun)
 		case sent < len(batch): // An ICMP error may have stopped it.
 			c.checkErrors = true
 		}
 	}
+}
+
+// nextBatch lends up to limit queued datagrams as messages. A run crosses the network stack
+// once, so it costs little more than one datagram.
+func (c *Conn) nextBatch(limit int) []selector.Outgoing {
+	longest := selector.MaxRun
+	if !c.sendsRuns || c.singles > 0 {
+		longest = 1
+	}
+	batch := c.shared.batch[:0]
+	for i, end := 0, min(c.out.len(), limit); i < end && len(batch) < selector.MaxBatch; {
+		out, count := c.out.message(i, min(longest, end-i))
+		batch = append(batch, out)
+		i += count
+	}
+	return batch
 }

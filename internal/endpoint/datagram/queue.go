@@ -19,7 +19,8 @@ type queue struct {
 
 type item struct {
 	start, end int
-	to         selector.Destination
+	to         selector.Destination // For input, where it came from.
+	truncated  bool
 }
 
 var spareQueues = sync.Pool{New: func() any { return new(queue) }}
@@ -47,19 +48,36 @@ func (q *queue) footprint() int {
 	return len(q.bytes) + overhead*len(q.items)
 }
 
-// at lends a datagram until the next push.
-func (q *queue) at(i int) ([]byte, selector.Destination) {
-	it := &q.items[q.first+i]
-	return q.bytes[it.start:it.end], it.to
+// head lends the first datagram until the next push or pop.
+func (q *queue) head() (data []byte, route Route, truncated bool) {
+	it := &q.items[q.first]
+	return q.bytes[it.start:it.end], it.to.Route, it.truncated
 }
 
-func (q *queue) push(p []byte, to selector.Destination) *queue {
+// message lends datagram i, and those of the next limit-1 that make a run with it.
+func (q *queue) message(i, limit int) (out selector.Outgoing, count int) {
+	items := q.items[q.first+i:]
+	first := &items[0]
+	size, end := first.end-first.start, first.end
+	for count = 1; count < min(limit, len(items)); count++ {
+		next := &items[count]
+		afterShort := end-first.start < count*size
+		if n := next.end - end; n == 0 || n > size || afterShort || next.to != first.to || next.end-first.start > selector.MaxRunBytes {
+			break
+		}
+		end, out.Size = next.end, size
+	}
+	out.Data, out.To = q.bytes[first.start:end], first.to
+	return out, count
+}
+
+func (q *queue) push(p []byte, to selector.Destination, truncated bool) *queue {
 	if q == nil {
 		q = spareQueues.Get().(*queue)
 	} else if popped := q.items[q.first].start + overhead*q.first; popped > q.cost() {
 		q.compact()
 	}
-	q.items = append(q.items, item{len(q.bytes), len(q.bytes) + len(p), to})
+	q.items = append(q.items, item{len(q.bytes), len(q.bytes) + len(p), to, truncated})
 	q.bytes = append(q.bytes, p...)
 	return q
 }
@@ -75,8 +93,9 @@ func (q *queue) compact() {
 	}
 }
 
-func (q *queue) pop() *queue {
-	q.first++
+// pop removes the first n datagrams.
+func (q *queue) pop(n int) *queue {
+	q.first += n
 	if q.len() > 0 {
 		return q
 	}

@@ -53,16 +53,16 @@ func newReceiveBatch() *receiveBatch {
 }
 
 // ReceiveDatagrams implements [selector.Datagrams].
-func (s *System) ReceiveDatagrams(fd int) ([]selector.Incoming, error) {
+func (s *System) ReceiveDatagrams(fd, limit int) ([]selector.Incoming, error) {
 	if s.incoming == nil {
 		s.incoming = newReceiveBatch()
 	}
 	b := s.incoming
-	for i := range b.slots {
+	for i := range limit {
 		h := &b.headers[i]
 		h.Namelen, h.Controllen = uint32(len(b.slots[i].name)), uint64(len(b.slots[i].control))
 	}
-	n, errno := b.call(unix.SYS_RECVMMSG, fd, selector.MaxBatch)
+	n, errno := b.call(unix.SYS_RECVMMSG, fd, limit)
 	for i := range n {
 		b.decode(i)
 	}
@@ -106,22 +106,22 @@ func localAddress6(info []byte) netip.Addr {
 }
 
 // SendDatagrams implements [selector.Datagrams].
-func (s *System) SendDatagrams(fd int, datagrams []selector.Outgoing) (int, error) {
+func (s *System) SendDatagrams(fd int, messages []selector.Outgoing) (int, error) {
 	if s.outgoing == nil {
 		s.outgoing = new(batch)
 	}
 	b := s.outgoing
-	for i := range datagrams {
-		b.encode(i, &datagrams[i])
+	for i := range messages {
+		b.encode(i, &messages[i])
 	}
-	sent, errno := b.call(unix.SYS_SENDMMSG, fd, len(datagrams))
-	for i := range datagrams {
+	sent, errno := b.call(unix.SYS_SENDMMSG, fd, len(messages))
+	for i := range messages {
 		b.slots[i].iovec.Base = nil
 	}
 	return sent, failure("sendmmsg", errno)
 }
 
-// encode points header i at a datagram.
+// encode points header i at a message.
 func (b *batch) encode(i int, out *selector.Outgoing) {
 	s, h, to := &b.slots[i], &b.headers[i], &out.To
 	s.iovec = unix.Iovec{Base: unsafe.SliceData(out.Data), Len: uint64(len(out.Data))}
@@ -130,7 +130,10 @@ func (b *batch) encode(i int, out *selector.Outgoing) {
 		h.Name, h.Namelen = &s.name[0], s.setPeer(to.Peer, to.PeerZone)
 	}
 	if to.Local.IsValid() {
-		h.Control, h.Controllen = &s.control[0], s.setSource(to.Local, to.LocalZone)
+		s.setSource(h, to.Local, to.LocalZone)
+	}
+	if out.Size > 0 { // As a socket option it would also cut up every larger datagram.
+		*(*uint16)(s.addControl(h, unix.IPPROTO_UDP, unix.UDP_SEGMENT, 2)) = uint16(out.Size)
 	}
 }
 
@@ -159,16 +162,23 @@ func (s *slot) setPeer(peer netip.AddrPort, zone uint32) (size uint32) {
 }
 
 // setSource writes the control message that picks the address to send from.
-func (s *slot) setSource(local netip.Addr, zone uint32) (size uint64) {
-	m, body := (*unix.Cmsghdr)(unsafe.Pointer(&s.control)), unsafe.Pointer(&s.control[unix.SizeofCmsghdr])
+func (s *slot) setSource(h *mmsghdr, local netip.Addr, zone uint32) {
 	if local.Is4() {
-		*m = unix.Cmsghdr{Level: unix.IPPROTO_IP, Type: unix.IP_PKTINFO, Len: unix.SizeofCmsghdr + unix.SizeofInet4Pktinfo}
+		body := s.addControl(h, unix.IPPROTO_IP, unix.IP_PKTINFO, unix.SizeofInet4Pktinfo)
 		*(*unix.Inet4Pktinfo)(body) = unix.Inet4Pktinfo{Spec_dst: local.As4()}
 	} else {
-		*m = unix.Cmsghdr{Level: unix.IPPROTO_IPV6, Type: unix.IPV6_PKTINFO, Len: unix.SizeofCmsghdr + unix.SizeofInet6Pktinfo}
+		body := s.addControl(h, unix.IPPROTO_IPV6, unix.IPV6_PKTINFO, unix.SizeofInet6Pktinfo)
 		*(*unix.Inet6Pktinfo)(body) = unix.Inet6Pktinfo{Addr: local.As16(), Ifindex: zone}
 	}
-	return m.Len
+}
+
+// addControl appends a control message to those of h, and returns its body for the caller to fill.
+func (s *slot) addControl(h *mmsghdr, level, kind int32, size int) (body unsafe.Pointer) {
+	free := s.control[h.Controllen:]
+	*(*unix.Cmsghdr)(unsafe.Pointer(&free[0])) = unix.Cmsghdr{Level: level, Type: kind, Len: uint64(unix.CmsgLen(size))}
+	h.Control = &s.control[0]
+	h.Controllen += uint64(unix.CmsgSpace(size))
+	return unsafe.Pointer(&free[unix.SizeofCmsghdr])
 }
 
 // TakeDatagramError implements [selector.Datagrams].

@@ -19,6 +19,7 @@ import (
 func (s *System) ListenUDP(network, address string, options selector.ListenOptions) (sockets []selector.UDPSocket, err error) {
 	hook := controlHook{control: options.Control}
 	config := net.ListenConfig{Control: asControl(func(network, address string, fd int) error {
+		acceptRuns(fd)
 		if !options.ReusePort {
 			return hook.call(network, address, fd)
 		}
@@ -58,7 +59,11 @@ func (s *System) ListenUDP(network, address string, options selector.ListenOptio
 // DialUDP implements [selector.Datagrams].
 func (s *System) DialUDP(ctx context.Context, network, address string, control selector.Control) (selector.UDPSocket, error) {
 	hook := controlHook{control: control}
-	c, err := (&net.Dialer{Control: asControl(hook.call)}).DialContext(ctx, network, address)
+	dialer := net.Dialer{Control: asControl(func(network, address string, fd int) error {
+		acceptRuns(fd)
+		return hook.call(network, address, fd)
+	})}
+	c, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return selector.UDPSocket{}, err
 	}
@@ -80,7 +85,7 @@ func (s *System) AdoptUDP(pc net.PacketConn) (selector.UDPSocket, error) {
 	if err != nil {
 		return selector.UDPSocket{}, err
 	}
-	socket := selector.UDPSocket{FD: fd, Local: selector.Unmap(udp.LocalAddr().(*net.UDPAddr).AddrPort())}
+	socket := selector.UDPSocket{FD: fd, Local: selector.Unmap(udp.LocalAddr().(*net.UDPAddr).AddrPort()), SendsRuns: sendsRuns(fd)}
 	if peer, ok := udp.RemoteAddr().(*net.UDPAddr); ok {
 		socket.Peer = selector.Unmap(peer.AddrPort())
 	}
@@ -89,6 +94,19 @@ func (s *System) AdoptUDP(pc net.PacketConn) (selector.UDPSocket, error) {
 	}
 	_ = pc.Close() // Only its own descriptor.
 	return socket, nil
+}
+
+// acceptRuns lets the kernel deliver runs, if it can. It comes before a Control, which may
+// undo it. An adopted socket is left as it is: another process may read it, now or after us,
+// and would take a run for one datagram.
+func acceptRuns(fd int) { _ = enable(fd, unix.IPPROTO_UDP, unix.UDP_GRO) }
+
+// sendsRuns reports whether the kernel knows UDP_SEGMENT. One that does not would ignore the
+// control message, and send a run as one datagram. If the user has set the option, its size
+// goes on applying to each datagram.
+func sendsRuns(fd int) bool {
+	size, err := unix.GetsockoptInt(fd, unix.IPPROTO_UDP, unix.UDP_SEGMENT)
+	return err == nil && size == 0
 }
 
 // tuneUDP asks for ICMP errors, and on a wildcard for the address that each datagram

@@ -61,20 +61,31 @@ func (u udpEnd) sendAll(batch ...selector.Outgoing) {
 	u.r.NoError(err)
 }
 
+// sendRun sends a run, or if it is refused its datagrams, which it returns.
+func (u udpEnd) sendRun(route selector.Route, data []byte, size int) (parts []selector.Outgoing) {
+	u.r.True(u.SendsRuns)
+	run := selector.Outgoing{Data: data, Size: size, To: selector.Destination{Route: route}}
+	for data := range run.Datagrams() {
+		parts = append(parts, outgoing(route, data))
+	}
+	if _, err := u.trySend(run); err != nil {
+		u.sendAll(parts...)
+	}
+	return parts
+}
+
 // receiveAll polls and receives until n datagrams have come. It splits merged ones.
 func (u udpEnd) receiveAll(n int) (got []selector.Incoming) {
 	for len(got) < n {
 		u.poll(selector.Readable)
 		u.expectReady(selector.Readable)
-		batch, err := u.r.ReceiveDatagrams(u.FD)
+		batch, err := u.r.ReceiveDatagrams(u.FD, selector.MaxBatch)
 		u.r.NoError(err)
 		u.r.True(len(batch) >= 1 && len(batch) <= selector.MaxBatch, "a batch of %d", len(batch))
 		for _, in := range batch {
 			u.r.False(in.Truncated)
-			for rest, last := in.Data, false; !last; last = len(rest) == 0 {
-				size := min(in.Size, len(rest))
-				got = append(got, selector.Incoming{Data: bytes.Clone(rest[:size]), From: in.From})
-				rest = rest[size:]
+			for data := range in.Datagrams() {
+				got = append(got, selector.Incoming{Data: bytes.Clone(data), From: in.From})
 			}
 		}
 	}
@@ -87,7 +98,7 @@ func (u udpEnd) expectIdle() {
 	u.poll(selector.Readable)
 	u.r.quiet()
 	u.r.settle()
-	_, err := u.r.ReceiveDatagrams(u.FD)
+	_, err := u.r.ReceiveDatagrams(u.FD, selector.MaxBatch)
 	u.r.ErrorIs(err, syscall.EAGAIN)
 	_, ok := u.r.TakeDatagramError(u.FD)
 	u.r.False(ok)
@@ -122,6 +133,53 @@ var datagrams = map[string]func(*rig){
 		b.expectIdle()
 	},
 
+	"RunsArriveAsTheirDatagramsUpToTheLimits": func(r *rig) {
+		a, b := r.listenUDP("127.0.0.1:0"), r.listenUDP("127.0.0.1:0")
+		for _, run := range []struct{ total, size int }{
+			{2, 1}, {3500, 1000}, {selector.MaxRun * 10, 10}, {selector.MaxRunBytes, 1200}, {selector.MaxRunBytes, selector.MaxRunBytes - 1},
+		} {
+			sent := a.sendRun(selector.Route{Peer: b.Local}, noise(run.size, run.total), run.size)
+			sent = append(sent, to(b.Local, "is longer than some, and not cut up"))
+			a.sendAll(sent[len(sent)-1])
+			for i, in := range b.receiveAll(len(sent)) {
+				r.sameBytes(sent[i].Data, in.Data)
+			}
+		}
+		b.expectIdle()
+	},
+
+	"RunKeepsBothOfItsAddresses": func(r *rig) {
+		a, b := r.listenUDP("0.0.0.0:0"), r.listenUDP("0.0.0.0:0")
+		source := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.2"), a.Local.Port())
+		asked := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.3"), b.Local.Port())
+		a.sendRun(selector.Route{Peer: asked, Local: source.Addr()}, noise(1, 300), 100)
+		for _, in := range b.receiveAll(3) {
+			r.Equal(selector.Route{Peer: source, Local: asked.Addr()}, in.From)
+		}
+	},
+
+	"RefusedRunSendsNothing": func(r *rig) {
+		a := r.listenUDP("127.0.0.1:0")
+		run := to(netip.AddrPortFrom(a.Local.Addr(), 0), "no port")
+		run.Size = 2
+		left, err := a.trySend(to(a.Local, "one"), run, to(a.Local, "two"))
+		r.ErrorIs(err, syscall.EINVAL)
+		r.Len(left, 2)
+		r.Equal("one", string(a.receiveAll(1)[0].Data))
+		a.expectIdle()
+	},
+
+	"ReceiveLeavesWhatIsPastItsLimit": func(r *rig) {
+		a, b := r.listenUDP("127.0.0.1:0"), r.listenUDP("127.0.0.1:0")
+		a.sendAll(to(b.Local, "1"), to(b.Local, "22"), to(b.Local, "333")) // Growing, so they make no run.
+		b.poll(selector.Readable)
+		b.expectReady(selector.Readable)
+		batch, err := r.ReceiveDatagrams(b.FD, 1)
+		r.NoError(err)
+		r.Len(batch, 1)
+		r.Equal("22", string(b.receiveAll(2)[0].Data))
+	},
+
 	"WildcardLearnsTheAddressAskedAndCanReplyFromIt": func(r *rig) {
 		server, client := r.listenUDP("0.0.0.0:0"), r.listenUDP("127.0.0.1:0")
 		asked := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.2"), server.Local.Port())
@@ -151,7 +209,7 @@ var datagrams = map[string]func(*rig){
 		u.sendAll(to(closed, "lost"))
 		u.expectReady(selector.Readable)
 		for _, want := range []error{syscall.ECONNREFUSED, syscall.EAGAIN} {
-			_, err := r.ReceiveDatagrams(u.FD)
+			_, err := r.ReceiveDatagrams(u.FD, selector.MaxBatch)
 			r.ErrorIs(err, want)
 		}
 		u.expectUnreachable(closed)

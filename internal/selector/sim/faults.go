@@ -11,6 +11,7 @@ type Faults struct {
 	Reset         float64 // A receive finds that the network has reset the connection.
 	ShortBatch    float64 // A call moves fewer datagrams than it could.
 	Merge         float64 // A datagram is received in one message with the one before, as by UDP_GRO.
+	RefusedRun    float64 // A run of datagrams is refused, although each could leave alone.
 	ShortReceive  float64 // A piece of the stream is cut early.
 	NoBuffers     float64 // A receive finds the pool empty.
 	Eager         float64 // An operation runs inside the call that starts it.

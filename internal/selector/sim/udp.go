@@ -57,7 +57,7 @@ func (k *Kernel) openUDP(local, peer netip.AddrPort) (selector.UDPSocket, error)
 	if u == nil {
 		return selector.UDPSocket{}, syscall.EADDRINUSE
 	}
-	return selector.UDPSocket{FD: k.install(&socket{udp: u}), Local: u.local, Peer: peer}, nil
+	return selector.UDPSocket{FD: k.install(&socket{udp: u}), Local: u.local, Peer: peer, SendsRuns: true}, nil
 }
 
 // AdoptUDP implements [selector.Datagrams] by refusing.
@@ -90,8 +90,11 @@ func callUDP[T any](k *Kernel, name string, fd int, fn func(*udpSocket) (T, sysc
 }
 
 // ReceiveDatagrams implements [selector.Datagrams]. It poisons its last result.
-func (k *Kernel) ReceiveDatagrams(fd int) ([]selector.Incoming, error) {
+func (k *Kernel) ReceiveDatagrams(fd, limit int) ([]selector.Incoming, error) {
 	return callUDP(k, "ReceiveDatagrams", fd, func(u *udpSocket) ([]selector.Incoming, syscall.Errno) {
+		if limit < 1 || limit > selector.MaxBatch {
+			k.breach("ReceiveDatagrams of %d messages", limit)
+		}
 		for _, in := range k.lentBatch {
 			poison(in.Data)
 		}
@@ -102,7 +105,7 @@ func (k *Kernel) ReceiveDatagrams(fd int) ([]selector.Incoming, error) {
 		case len(u.unread) == 0:
 			return nil, syscall.EAGAIN
 		}
-		limit := k.shorten(min(len(u.unread), selector.MaxBatch), k.cfg.Faults.ShortBatch)
+		limit = k.shorten(min(len(u.unread), limit), k.cfg.Faults.ShortBatch)
 		for len(k.lentBatch) < limit && len(u.unread) > 0 {
 			k.lentBatch = append(k.lentBatch, u.receive())
 		}
@@ -114,7 +117,12 @@ func (k *Kernel) ReceiveDatagrams(fd int) ([]selector.Incoming, error) {
 func (k *Kernel) SendDatagrams(fd int, batch []selector.Outgoing) (int, error) {
 	return callUDP(k, "SendDatagrams", fd, func(u *udpSocket) (sent int, _ syscall.Errno) {
 		if len(batch) == 0 || len(batch) > selector.MaxBatch {
-			k.breach("SendDatagrams of %d datagrams", len(batch))
+			k.breach("SendDatagrams of %d messages", len(batch))
+		}
+		for _, out := range batch {
+			if out.Size != 0 && (out.Size >= len(out.Data) || out.Count() > selector.MaxRun || len(out.Data) > selector.MaxRunBytes) {
+				k.breach("SendDatagrams of a run of %d bytes, in datagrams of %d", len(out.Data), out.Size)
+			}
 		}
 		if k.chance(k.cfg.Faults.FullSocket) {
 			return 0, syscall.EAGAIN

@@ -80,7 +80,10 @@ func (u *udpSocket) takeError() syscall.Errno {
 	return errno
 }
 
-// send puts one datagram in the send buffer.
+// runRefusals are Linux's errors for a run: from a device, a route's MTU and SO_NO_CHECK.
+var runRefusals = []syscall.Errno{syscall.EIO, syscall.EMSGSIZE, syscall.EINVAL}
+
+// send puts one message in the send buffer. If there is any room, a run fits.
 func (u *udpSocket) send(out selector.Outgoing) syscall.Errno {
 	to, source := out.To.Peer, out.To.Local
 	if !to.IsValid() {
@@ -95,6 +98,8 @@ func (u *udpSocket) send(out selector.Outgoing) syscall.Errno {
 		return u.takeError()
 	case len(u.unsent) >= udpBuffer:
 		return syscall.EAGAIN
+	case out.Size > 0 && u.k.chance(u.k.cfg.Faults.RefusedRun):
+		return runRefusals[u.k.rand.IntN(len(runRefusals))]
 	}
 	if !source.IsValid() {
 		source = u.local.Addr()
@@ -102,7 +107,9 @@ func (u *udpSocket) send(out selector.Outgoing) syscall.Errno {
 	if source.IsUnspecified() {
 		source = to.Addr() // Every address is this machine's.
 	}
-	u.unsent = append(u.unsent, Datagram{bytes.Clone(out.Data), netip.AddrPortFrom(source, u.local.Port()), to})
+	for data := range out.Datagrams() {
+		u.unsent = append(u.unsent, Datagram{bytes.Clone(data), netip.AddrPortFrom(source, u.local.Port()), to})
+	}
 	u.transmit()
 	return 0
 }

@@ -72,6 +72,7 @@ var landmarks = []string{
 	"udp OnDrain", "udp OnShutdown", "udp Do", "udp panic", "udp dial succeeded", "udp truncated", "udp merged",
 	"udp send buffer full", "udp short batch", "udp ICMP error", "udp ICMP error without details",
 	"udp refused by the kernel", "udp Handle refused", "udp sender had to wait",
+	"udp run sent", "udp run refused", "udp share used up",
 }
 
 func TestSeedReplaysItsSchedule(t *testing.T) {

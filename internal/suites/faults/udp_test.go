@@ -47,7 +47,8 @@ type udpSession struct {
 	peers   []sim.UDPPeer
 	stalled bool
 
-	unread []datagram // In the socket, and not yet given to OnPacket.
+	unread  []datagram // In the socket, and not yet given to OnPacket.
+	offered int        // Calls of OnPacket in this turn.
 
 	// Output that is accepted and has not reached the kernel. Each list keeps its own order.
 	direct, mail []*datagram
@@ -124,6 +125,11 @@ func (s *udpSession) OnOpen(c *reactor.PacketConn) {
 func (s *udpSession) OnPacket(_ *reactor.PacketConn, p reactor.Packet) {
 	s.event("OnPacket", func() {
 		s.check(!s.closing, "input stops at Close")
+		s.offered++
+		s.check(s.offered <= datagramsInATurn, "a socket gets a bounded number of datagrams in a turn (C6)")
+		if s.offered == datagramsInATurn {
+			s.w.seen["udp share used up"] = true
+		}
 		if len(s.unread) == 0 {
 			s.check(false, "OnPacket gets only what a peer sent, and that once")
 			return

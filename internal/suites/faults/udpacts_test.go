@@ -89,8 +89,15 @@ func cost(queue []*datagram) (n int) {
 
 func (s *udpSession) writeSome(n int) {
 	w := s.w
+	size, route, variety := w.datagramSize(), s.route(), pick(w, 1, 1, 0.2, 0.01)
 	for range n {
-		d := datagram{w.cutDatagram(w.tape.plain, w.datagramSize()), s.route()}
+		if w.chance(variety) { // Only datagrams of one size and route make a run.
+			size = w.datagramSize()
+		}
+		if w.chance(variety) {
+			route = s.route()
+		}
+		d := datagram{w.cutDatagram(w.tape.plain, size), route}
 		_ = w.tape.lend(d.data, func(p []byte) error { s.write(d, p); return nil })
 	}
 }

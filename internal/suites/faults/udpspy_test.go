@@ -6,13 +6,18 @@ import (
 	"context"
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/reactor"
 )
 
-// batchesInARow is how many receives one completion may lead to (C6).
-const batchesInARow = 4
+const (
+	// batchesInARow is how many receives one completion may lead to (C6).
+	batchesInARow = 4
+	// datagramsInATurn is how many a handler may get, however the kernel has merged them.
+	datagramsInATurn = 128
+)
 
 // ListenUDP tells the session that is opening which socket it has.
 func (k spy) ListenUDP(network, address string, options selector.ListenOptions) ([]selector.UDPSocket, error) {
@@ -36,11 +41,19 @@ func (s *udpSession) bind(socket selector.UDPSocket) {
 	s.local, s.probe, s.w.udpByFD[socket.FD] = socket.Local, s.w.ProbeUDP(socket.FD), s
 }
 
+// Select begins a turn, in which each socket has a new share.
+func (s spySelector) Select(timeout time.Duration) (int, error) {
+	for _, session := range s.w.udpSessions {
+		session.offered = 0
+	}
+	return s.Selector.Select(timeout)
+}
+
 // ReceiveDatagrams checks that a busy socket leaves time for others.
-func (k spy) ReceiveDatagrams(fd int) ([]selector.Incoming, error) {
+func (k spy) ReceiveDatagrams(fd, limit int) ([]selector.Incoming, error) {
 	k.w.batches++
 	k.w.udpByFD[fd].check(k.w.batches <= batchesInARow, "a socket reads a bounded number of batches in a row (C6)")
-	batch, err := k.Kernel.ReceiveDatagrams(fd)
+	batch, err := k.Kernel.ReceiveDatagrams(fd, limit)
 	for _, in := range batch {
 		if len(in.Data) > in.Size {
 			k.w.seen["udp merged"] = true
@@ -54,15 +67,22 @@ func (k spy) SendDatagrams(fd int, batch []selector.Outgoing) (int, error) {
 	s := k.w.udpByFD[fd]
 	sent, err := k.Kernel.SendDatagrams(fd, batch)
 	for _, out := range batch[:sent] {
-		d := s.asSent(out.Data, reactor.Route(out.To.Route))
-		s.leftQueue(d)
-		s.inKernel = append(s.inKernel, d)
+		if out.Size > 0 {
+			k.w.seen["udp run sent"] = true
+		}
+		for data := range out.Datagrams() {
+			d := s.asSent(data, reactor.Route(out.To.Route))
+			s.leftQueue(d)
+			s.inKernel = append(s.inKernel, d)
+		}
 	}
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
 		if s.stalled && k.w.calm {
 			k.w.seen["udp send buffer full"] = true
 		}
+	case err != nil && batch[0].Size > 0: // It is no reason to drop a datagram.
+		k.w.seen["udp run refused"] = true
 	case err != nil:
 		s.lastFailed = s.asSent(batch[0].Data, reactor.Route(batch[0].To.Route))
 		s.failures++

@@ -150,7 +150,7 @@ func newWorld(tape *tape, seed uint64, traced bool) *world {
 	}
 	w.hasUDP = seed%3 == 0
 	if w.hasUDP {
-		w.machine.Faults.ShortBatch, w.machine.Faults.Merge = often(), often()
+		w.machine.Faults.ShortBatch, w.machine.Faults.Merge, w.machine.Faults.RefusedRun = often(), pick(w, often(), 1), often()
 	}
 	w.Kernel = sim.New(w.machine)
 	costs := pick(w, sim.Costs{}, sim.Costs{Select: time.Microsecond, Completion: 2 * time.Microsecond})

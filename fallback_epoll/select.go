@@ -15,7 +15,7 @@ import (
 
 func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
 	s.batch = s.batch[:copy(s.batch, s.batch[s.cursor:])]
-	s.cursor, s.received = 0, 0
+	s.cursor, s.received, s.copied = 0, 0, 0
 	if timeout == 0 || s.pending() > 0 {
 		_, err = s.epollWait(false)
 	} else {
@@ -27,7 +27,7 @@ func (s *epollSelector) Select(timeout time.Duration) (events int, err error) {
 }
 
 func (s *epollSelector) pending() int {
-	return len(s.batch) + len(s.nextBatch) + len(s.results) - s.taken + len(s.outbox.sends)
+	return len(s.batch) + len(s.nextBatch) + len(s.results) - s.taken + len(s.outbox.sends) + s.files.Len()
 }
 
 // wait blocks until there is work, a wakeup or the timeout. It sleeps through

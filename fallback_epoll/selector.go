@@ -30,6 +30,9 @@ type epollSelector struct {
 	results []selector.Completion // A burst's worth, and at most one final one for each operation.
 	taken   int                   // How many of them Next has returned.
 
+	files  selector.FileQueue // Finished reads.
+	copied int                // Of cachedBytes, since the last Select.
+
 	outbox   outbox
 	blocked  map[selector.Slot][][]byte // Sends that wait for room.
 	buffer   []byte

@@ -20,6 +20,7 @@ const (
 	defaultIORatio        = 50
 	defaultQueueLimit     = 1 << 16
 	defaultFruitlessWaits = 512
+	defaultFileLimit      = 1024
 
 	// maxLoops stays well below the 10,000 threads at which the runtime ends the process.
 	maxLoops = 4096
@@ -57,6 +58,10 @@ type Config struct {
 	// is no budget.
 	BufferBudget int
 
+	// FileLimit is how many operations each loop's [File]s may have in flight together. More
+	// are refused with [ErrFileLimit]. The default is 1,024.
+	FileLimit int
+
 	// OnError receives the errors that have no caller to return to: panics (as
 	// [*tasks.PanicError]), trouble with a selector, and a listener's failed TLS
 	// handshakes. It is called on the loop concerned, if that is still running, so it
@@ -92,6 +97,7 @@ func (c *Config) validate() error {
 		c.executorConfig().check("Loops"),
 		checkIORatio(cmp.Or(c.IORatio, defaultIORatio)),
 		notNegative("BufferBudget", c.BufferBudget),
+		notNegative("FileLimit", c.FileLimit),
 		c.IOURing.Validate(),
 		c.Epoll.Validate(),
 	)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringloop/ringloop/internal/endpoint/datagram"
+	"github.com/ringloop/ringloop/internal/endpoint/file"
 	"github.com/ringloop/ringloop/internal/endpoint/registry"
 	"github.com/ringloop/ringloop/internal/endpoint/stream"
 	"github.com/ringloop/ringloop/internal/executor"
@@ -33,6 +34,7 @@ type Loop struct {
 	streams    *stream.Shared
 	origins    map[originKey]*origin // Each has a connection.
 	datagrams  *datagram.Shared
+	files      *file.Set
 	now        time.Duration // The last reading of the clock.
 	waitLimit  time.Duration // Of a stepped loop; otherwise Never.
 	stepped    bool          // A test takes its turns.
@@ -65,6 +67,7 @@ func (l *Loop) setUp(c choice) error {
 	l.streams = stream.NewShared(l.table, l.core)
 	l.origins = make(map[originKey]*origin)
 	l.datagrams = datagram.NewShared(l.table, l.core, &l.streams.HeldOutside)
+	l.files = file.NewSet(l.table, l.core, cmp.Or(l.group.config.FileLimit, defaultFileLimit))
 	if b := l.group.bufferBudget; b != nil {
 		l.streams.Budget = b.Open(l.core, l.table, l.buffered)
 	}
@@ -135,6 +138,7 @@ func (d driver) Release(cause error) (err error) {
 	l := d.l
 	l.refuseRebuilds(cause)
 	if l.table != nil {
+		l.files.Close()
 		err = l.table.Close(cause)
 		if account := l.streams.Budget; account != nil {
 			account.Close()

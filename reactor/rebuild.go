@@ -27,8 +27,9 @@ const retryEvery = time.Second
 type health struct {
 	fruitless int
 	fault     error // The selector's error. The selector is not used until the next rebuild.
+	spinning  error // Why a rebuild is due, though the selector works.
 	retryAt   time.Duration
-	requests  []rebuildRequest // At most the posts of one turn.
+	requests  []rebuildRequest // The posts of one turn, or of those that it takes a disk to answer.
 	refusal   error            // Set when the loop has released its selector.
 
 	// A loop with a fault cannot wait in its selector, and sleeps on wakeChan.
@@ -45,6 +46,7 @@ type rebuildRequest struct {
 // Rebuild moves every loop to a new selector of the given back end, which may be
 // the other one. Traffic goes on, and no connection, byte, task or timer is lost. A
 // loop that cannot set up its new selector keeps the old one and fails the Future.
+// One that has [File] operations in its ring goes on using that until they have ended.
 // Auto chooses as it does for [NewGroup].
 //
 // Any goroutine may call Rebuild. The Future depends on all of the group's loops, so
@@ -104,6 +106,12 @@ func (l *Loop) refuseRebuilds(cause error) {
 // has failed (L15). It runs outside any callback, since a rebuild calls handlers.
 func (l *Loop) checkSelector() {
 	h := &l.health
+	// File operations cannot be cancelled. The loop goes on with its turns until those in
+	// the selector have ended, and leaves new ones to the workers.
+	due := len(h.requests) > 0 || h.spinning != nil
+	if vacated := l.table.DivertFiles(due); due && !vacated && h.fault == nil {
+		return
+	}
 	for len(h.requests) > 0 {
 		r := h.requests[0] // It stays listed, in case the loop dies while rebuilding.
 		err := l.rebuild(r.choice)
@@ -116,12 +124,15 @@ func (l *Loop) checkSelector() {
 			l.recoverFrom(fmt.Errorf("%w: %w", ErrSelectorFailed, h.fault))
 			h.fault, h.retryAt = nil, l.now+retryEvery
 		}
+	case h.spinning != nil:
+		l.recoverFrom(h.spinning)
 	case l.ranTasks || l.gathered.events > 0:
 		h.fruitless = 0
 	case l.gathered.fruitless:
 		h.fruitless++
 		if h.fruitless == cmp.Or(l.group.config.FruitlessWaits, defaultFruitlessWaits) {
-			l.recoverFrom(fmt.Errorf("%w: %d times in a row", ErrSelectorSpinning, h.fruitless))
+			h.spinning = fmt.Errorf("%w: %d times in a row", ErrSelectorSpinning, h.fruitless)
+			l.checkSelector()
 		}
 	}
 }
@@ -138,7 +149,8 @@ func (l *Loop) recoverFrom(cause error) {
 // rebuild replaces the selector, or keeps the old one and says why (L14).
 func (l *Loop) rebuild(c choice) error {
 	defer l.lap()
-	l.health.fruitless = 0
+	l.health.fruitless, l.health.spinning = 0, nil
+	l.table.DivertFiles(false)
 	next, err := l.openSelector(c.backend)
 	if err != nil {
 		err = fmt.Errorf("%w: rebuild: %w", ErrSelectorFailed, err)

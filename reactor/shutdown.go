@@ -53,6 +53,7 @@ func (e *executors) State() State {
 // and scheduled tasks are cancelled. A loop goes on admitting tasks until no
 // connection is left and no task has run for the quiet period, or until the timeout,
 // which aborts the remaining connections. Then it runs what it has queued, and ends.
+// [File] operations count as connections do, but are waited for even after the timeout.
 //
 // Any goroutine may call Shutdown, and it never blocks. Only the first call counts.
 // A negative argument, or a timeout below the quiet period, changes nothing and gives

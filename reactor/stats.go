@@ -31,6 +31,9 @@ type LoopStats struct {
 	TasksRejected uint64 // For lack of room, or after shutdown.
 	Timers        int    // Pending, those of connections included.
 
+	FileOpsPending int    // Reads, writes and syncs of Files, whose callbacks have yet to run.
+	FileOpsDone    uint64 // Those whose callbacks have run.
+
 	Turns           uint64
 	Wakeups         uint64 // Sleeps that another goroutine ended.
 	SelectorCalls   uint64 // System calls made to start, wait for and carry out I/O.
@@ -71,6 +74,8 @@ func (l *Loop) Stats() LoopStats {
 		TasksRun:        c.Run,
 		TasksRejected:   c.Rejected,
 		Timers:          int(m.timers.Load()),
+		FileOpsPending:  int(m.fileOpsPending.Load()),
+		FileOpsDone:     m.fileOpsDone.Load(),
 		Turns:           m.turns.Load(),
 		Wakeups:         c.Wakeups,
 		SelectorCalls:   m.selectorCalls.Load(),
@@ -101,6 +106,8 @@ func (s *LoopStats) add(o *LoopStats) {
 	s.TasksRun += o.TasksRun
 	s.TasksRejected += o.TasksRejected
 	s.Timers += o.Timers
+	s.FileOpsPending += o.FileOpsPending
+	s.FileOpsDone += o.FileOpsDone
 	s.Turns += o.Turns
 	s.Wakeups += o.Wakeups
 	s.SelectorCalls += o.SelectorCalls
@@ -120,6 +127,7 @@ type meters struct {
 	connections, queuedOutput, bytesRead, bytesWritten meter
 	timers, turns, selectorCalls, shortages, rebuilds  meter
 	buffered, ioTime, taskTime, waitTime               meter
+	fileOpsPending, fileOpsDone                        meter
 
 	turnBegan atomic.Int64
 }
@@ -141,6 +149,8 @@ func (l *Loop) publish() {
 	m.turns.Add(1)
 	m.selectorCalls.set(c.Calls + d.Calls)
 	m.shortages.set(c.Shortages)
+	m.fileOpsPending.set(uint64(l.files.Pending))
+	m.fileOpsDone.set(l.files.Completed)
 
 	s := l.streams.Counters()
 	m.timers.set(uint64(l.core.Timers() + s.Timers - l.spare.timers()))

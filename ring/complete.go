@@ -38,6 +38,10 @@ func (s *ringSelector) translate(cqe uring.CQE) bool {
 		return false
 	}
 	slot, op := t.slot(), t.op()
+	if t&fileFlag != 0 {
+		s.files.completed(slot, cqe)
+		return false
+	}
 	sock := &s.sockets[slot]
 	if t&cancelFlag != 0 {
 		// It found nothing to cancel. Usually the target has ended, but a multishot

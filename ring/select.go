@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"math"
 	"os"
 	"time"
 
@@ -27,7 +28,7 @@ func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 	if err := s.submitOverflow(); err != nil {
 		return 0, err
 	}
-	if more || len(s.localResults) > 0 || s.ring.Ready() > 0 {
+	if more || len(s.localResults) > 0 || s.files.finished.Len() > 0 || s.ring.Ready() > 0 {
 		timeout = 0
 	}
 
@@ -51,7 +52,7 @@ func (s *ringSelector) Select(timeout time.Duration) (int, error) {
 	for s.ring.Ready() > 0 && token(s.ring.Peek().UserData) == wakeToken {
 		s.wakeCompleted(s.ring.Reap())
 	}
-	events := s.ring.Ready() + len(s.localResults)
+	events := s.ring.Ready() + len(s.localResults) + s.files.finished.Len()
 	if more {
 		events++ // The selector chose not to wait, which the loop must not count as a fruitless wait.
 	}
@@ -108,7 +109,12 @@ func untilRetry(timeout time.Duration) time.Duration {
 
 func (s *ringSelector) enter(want int, timeout time.Duration) error {
 	s.counters.Calls++
-	errno := s.ring.Enter(want, timeout, s.sendBytes)
+	bytes := s.sendBytes
+	if s.files.prepared {
+		bytes = math.MaxInt // Starting a read can wait for the file's metadata, so the scheduler must know.
+	}
+	errno := s.ring.Enter(want, timeout, bytes)
+	s.files.prepared = s.files.prepared && s.ring.Unsubmitted()+len(s.overflow) > 0
 	if tryAgain(errno) {
 		// The call has neither waited nor run the deferred work, which is what frees requests.
 		s.counters.Calls++

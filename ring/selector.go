@@ -30,6 +30,8 @@ type ringSelector struct {
 	localResults []localResult    // Of operations that ended without a CQE.
 	vectors      []*system.Vector // Spare, up to spareVectors.
 
+	files files
+
 	resetChecks []selector.Slot // Each slot once at most: see socket.resetCheck.
 	selects     uint
 
@@ -206,6 +208,7 @@ func (s *ringSelector) prepare() *uring.SQE {
 func (s *ringSelector) Counters() selector.Counters { return s.counters }
 
 func (s *ringSelector) Close() error {
+	s.files.abandon()
 	err := s.ring.Close()
 	if s.epollFD >= 0 {
 		err = errors.Join(err, unix.Close(s.epollFD))

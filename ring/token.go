@@ -6,6 +6,7 @@ import "github.com/ringloop/ringloop/internal/selector"
 type token uint64
 
 const (
+	fileFlag   token = 1 << 60 // A file operation, whose slot is its place in files.inFlight.
 	epollToken token = 1 << 61 // The poll on the selector's epoll instance.
 	wakeToken  token = 1 << 62 // The poll on the loop's eventfd.
 	cancelFlag token = 1 << 63 // A cancellation of the rest of the token.

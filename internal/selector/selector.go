@@ -17,6 +17,8 @@
 // Re-arming, empty buffer pools, full submission queues and completion overflow
 // never show above the seam.
 //
+// Operations on files have no slots, and rules of their own: see [Disk].
+//
 // # Not promised
 //
 //   - When an operation starts: during the call, or in the next Select.
@@ -53,6 +55,13 @@ type Selector interface {
 	// Cancel hastens the final completion of an operation in flight, which then
 	// carries ECANCELED unless the operation finished first.
 	Cancel(s Slot, op Op)
+
+	// OfferFile starts op, unless it would cost less, or hold the loop up less, on one of
+	// the workers of [Disk]. The result EAGAIN means that a worker must do it after all.
+	OfferFile(op *FileOp) (taken bool)
+	// NextFile returns a finished file operation, or nil. Select counts these as events, and
+	// they are all here once Next has returned nil. After Close it returns the rest, as Lost.
+	NextFile() *FileOp
 
 	// Select starts the operations given so far and gathers a batch for Next.
 	// If there is none it waits for one, for System.Wake, or for the timeout,

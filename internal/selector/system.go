@@ -22,6 +22,7 @@ type System interface {
 	Listeners
 	Datagrams
 	Files
+	Disk
 }
 
 // Clock is a loop's time and its wakeup.

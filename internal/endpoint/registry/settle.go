@@ -19,7 +19,7 @@ var ErrUnsettled = errors.New("selector did not finish an operation")
 // it from one. Whatever it returns, next is in use.
 func (t *Table) Rebuild(next selector.Selector) error {
 	t.successor = next
-	err := t.settle()
+	err := errors.Join(t.settle(), t.vacate())
 	t.each(func(e *Entry) {
 		if !e.detached { // As one that was closed during the last rebuild still is.
 			t.selector.Detach(e.slot)
@@ -27,7 +27,7 @@ func (t *Table) Rebuild(next selector.Selector) error {
 		}
 	})
 	t.retired = t.Counters()
-	err = errors.Join(err, t.selector.Close())
+	err = errors.Join(err, t.closeSelector())
 	t.selector, t.successor, t.settling = next, nil, false
 	t.free, t.lost = append(t.free, t.lost...), nil
 
@@ -72,9 +72,17 @@ func (e *Entry) NotifyShutdownNow() {
 // Notified reports whether the owner has had its Shutdown call.
 func (e *Entry) Notified() bool { return e.notified }
 
-// Close aborts the endpoints that are left, releases them, and closes the
-// selector. If a callback cuts it short with runtime.Goexit, call it again.
-func (t *Table) Close(cause error) error {
+// Close aborts the endpoints that are left, releases them, closes the selector, and
+// waits for every file operation. If a callback cuts it short with runtime.Goexit, call it again.
+func (t *Table) Close(cause error) (err error) {
+	if !t.closed {
+		err = t.closeAll(cause)
+	}
+	t.awaitWorkers()
+	return err
+}
+
+func (t *Table) closeAll(cause error) error {
 	t.stopping, t.refusal = true, cause
 	t.each(func(e *Entry) {
 		if !e.closed {
@@ -83,11 +91,12 @@ func (t *Table) Close(cause error) error {
 	})
 	err := t.settle()
 	t.each(t.release)
-	t.touched, t.flushing = nil, nil
+	err = errors.Join(err, t.vacate())
+	t.touched, t.flushing, t.closed = nil, nil, true
 	if t.successor != nil {
 		err = errors.Join(err, t.successor.Close())
 	}
-	return errors.Join(err, t.selector.Close())
+	return errors.Join(err, t.closeSelector())
 }
 
 // settle cancels everything in flight and dispatches until it has all ended.

@@ -46,10 +46,12 @@ type Table struct {
 	flushing   []*Entry
 	inFlight   int // Operations that await their final completion.
 	turn       uint64
+	files      files
 	holds      int
 	background int  // Entries that do not delay a shutdown.
 	settling   bool // No operation may start.
 	stopping   bool
+	closed     bool  // The selector is.
 	refusal    error // Why Add fails, once the table is closed.
 }
 
@@ -98,21 +100,24 @@ func (h *Hold) Release() {
 	}
 }
 
-// Len returns how much a graceful shutdown has to wait for: the holds, and the endpoints
-// that are neither released nor in the background.
+// Len returns how much a graceful shutdown has to wait for: the holds, the file operations,
+// and the endpoints that are neither released nor in the background.
 func (t *Table) Len() int {
-	return len(t.entries) - len(t.free) - len(t.lost) - t.background + t.holds
+	return len(t.entries) - len(t.free) - len(t.lost) - t.background + t.holds + t.files.len()
 }
 
 // Select gathers a batch for Dispatch, as [selector.Selector.Select] does.
 func (t *Table) Select(timeout time.Duration) (events int, err error) {
+	if t.files.len() > 0 {
+		return t.selectWithFiles(timeout)
+	}
 	return t.selector.Select(timeout)
 }
 
 // Turn returns a number that changes with each Dispatch, for limits that hold for a whole turn.
 func (t *Table) Turn() uint64 { return t.turn }
 
-// Dispatch hands the batch to its endpoints.
+// Dispatch hands the batch to its endpoints, and finished file operations to their owners.
 func (t *Table) Dispatch() {
 	t.turn++
 	for c := t.selector.Next(); c != nil; c = t.selector.Next() {
@@ -127,6 +132,9 @@ func (t *Table) Dispatch() {
 			continue
 		}
 		e.Touch() // L16: nobody wants this any more.
+	}
+	if t.files.len() > 0 {
+		t.dispatchFiles()
 	}
 }
 

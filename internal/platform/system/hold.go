@@ -19,17 +19,24 @@ func (*System) HoldFile(f *os.File) (int, func(), error) { return Hold(f) }
 // descriptor is f's own, which package os keeps open for as long as the goroutine
 // stays inside Control.
 func Hold(f *os.File) (fd int, release func(), err error) {
+	fd, release, _, err = hold(f)
+	return fd, release, err
+}
+
+// hold is Hold, with a channel that is closed once release has taken effect.
+func hold(f *os.File) (fd int, release func(), gone <-chan struct{}, err error) {
 	raw, err := f.SyscallConn()
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, nil, err
 	}
-	held, released := make(chan error, 1), make(chan struct{})
+	held, released, ended := make(chan error, 1), make(chan struct{}), make(chan struct{})
 	keep := func(descriptor int) {
 		fd = descriptor
 		held <- nil
 		<-released
 	}
 	go func() {
+		defer close(ended)
 		kept := false
 		_ = raw.Control(func(own uintptr) { // If it fails, so does duplicateConn.
 			kept = closeWillNotWait(f, own)
@@ -49,9 +56,9 @@ func Hold(f *os.File) (fd int, release func(), err error) {
 		_ = unix.Close(duplicate)
 	}()
 	if err := <-held; err != nil {
-		return 0, nil, err
+		return 0, nil, nil, err
 	}
-	return fd, func() { close(released) }, nil
+	return fd, func() { close(released) }, ended, nil
 }
 
 // probing keeps two loops from changing one file's flags at once.

@@ -20,6 +20,8 @@ type System struct {
 	wakeMu sync.RWMutex
 	wakeFD int
 
+	workers workers
+
 	// Scratch space, which belongs to the loop. The batches are made on first use.
 	vector   Vector
 	incoming *receiveBatch

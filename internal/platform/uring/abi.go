@@ -47,14 +47,17 @@ const (
 
 // Opcodes.
 const (
+	opFsync       = 3
 	opPollAdd     = 6
 	opSendmsg     = 9
 	opAsyncCancel = 14
+	opRead        = 22
+	opWrite       = 23
 	opSend        = 26
 	opRecv        = 27
 )
 
-// Bits of an SQE's flags, ioprio and len fields.
+// Bits of an SQE's flags, ioprio, len and opFlags fields.
 const (
 	sqeBufferSelect = 1 << 5
 	sqeSkipSuccess  = 1 << 6
@@ -63,6 +66,8 @@ const (
 	recvMultishot = 1 << 1
 
 	pollMultishot = 1 << 0
+
+	fsyncDataOnly = 1 << 0
 )
 
 // Bits of a CQE's flags.

@@ -42,6 +42,28 @@ func (s *SQE) Sendmsg(userData uint64, fd int32, msg *unix.Msghdr) {
 	*s = SQE{opcode: opSendmsg, userData: userData, fd: fd, opFlags: sendFlags, addr: address(msg), len: 1}
 }
 
+// Read reads some of p from a file.
+func (s *SQE) Read(userData uint64, fd int32, p []byte, offset int64) {
+	*s = SQE{
+		opcode: opRead, userData: userData, fd: fd, off: uint64(offset),
+		addr: address(unsafe.SliceData(p)), len: uint32(min(len(p), maxTransfer)),
+	}
+}
+
+// Write writes some of p to a file.
+func (s *SQE) Write(userData uint64, fd int32, p []byte, offset int64) {
+	s.Read(userData, fd, p, offset)
+	s.opcode = opWrite
+}
+
+// Fsync is fsync(2), or with dataOnly fdatasync(2).
+func (s *SQE) Fsync(userData uint64, fd int32, dataOnly bool) {
+	*s = SQE{opcode: opFsync, userData: userData, fd: fd}
+	if dataOnly {
+		s.opFlags = fsyncDataOnly
+	}
+}
+
 // Poll completes once fd is ready for any of events.
 func (s *SQE) Poll(userData uint64, fd int32, events uint32) {
 	*s = SQE{opcode: opPollAdd, userData: userData, fd: fd, opFlags: events}

@@ -41,11 +41,13 @@ func (s *Selector) Select(timeout time.Duration) (int, error) {
 		return 0, k.script.selects.err
 	}
 	if s.gather(false) || timeout == 0 || s.gather(true) {
-		return len(s.batch), nil
+		return s.events(), nil
 	}
 	err := s.wait(timeout)
-	return len(s.batch), err
+	return s.events(), err
 }
+
+func (s *Selector) events() int { return len(s.batch) + s.files.Len() }
 
 func (s *Selector) wait(timeout time.Duration) error {
 	k := s.k
@@ -59,7 +61,11 @@ func (s *Selector) wait(timeout time.Duration) error {
 	timed, deadline := timeout != selector.Forever && timeout < endless, k.now+timeout
 	k.callHook(k.script.onBlock, timeout)
 	for s.failure == nil && !s.gather(true) {
+		due, busy := k.nextOnDisk(s)
 		switch {
+		case busy && !k.cfg.HoldClock && (!timed || due <= deadline):
+			k.now = due
+			continue
 		case timed && (k.now >= deadline || !k.cfg.HoldClock):
 			k.now = max(k.now, deadline)
 			return nil
@@ -115,9 +121,10 @@ func (s *Selector) gather(beforeWait bool) bool {
 	if len(s.batch) > 1 && k.chance(k.cfg.Faults.Reorder) {
 		k.rand.Shuffle(len(s.batch), func(i, j int) { s.batch[i], s.batch[j] = s.batch[j], s.batch[i] })
 	}
+	k.runDisk(s, late)
 	woken := k.woken
 	k.woken = false
-	return woken || len(s.batch) > 0
+	return woken || s.events() > 0
 }
 
 func (s *Selector) enqueue(o *operation, results int) {

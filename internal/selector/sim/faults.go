@@ -20,6 +20,11 @@ type Faults struct {
 	CancelLoses   float64 // An operation goes on for another round after Cancel.
 	NoDescriptors float64 // Accepting or making a socket gives EMFILE.
 	Signal        float64 // A wait ends with ErrInterrupted.
+	ShortFile     float64 // A buffered read or write of a file moves only some of its bytes.
+	BadDisk       float64 // A read, write or sync of a file gives EIO.
+	FullDisk      float64 // A write or sync gives ENOSPC.
+	SlowDisk      float64 // A file operation takes up to five seconds.
+	DeclineFile   float64 // A selector leaves a file operation to the workers, at once or after trying.
 }
 
 // SetFaults replaces the faults of the Config.

@@ -17,6 +17,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/selector"
@@ -61,6 +62,8 @@ type Kernel struct {
 	udpPorts    map[netip.AddrPort]*udpSocket
 	lastPort    uint16
 	heldFiles   int
+	openFiles   atomic.Int32 // Of OpenFile.
+	disk        disk
 	netConns    []*NetConn
 	lentBatch   []selector.Incoming // The last result of ReceiveDatagrams.
 
@@ -158,8 +161,8 @@ func (k *Kernel) Audit() error {
 	if k.open > 0 {
 		errs = append(errs, fmt.Errorf("descriptors left open: %d", k.open))
 	}
-	if k.heldFiles > 0 {
-		errs = append(errs, fmt.Errorf("files left held: %d", k.heldFiles))
+	if held := k.heldFiles + int(k.openFiles.Load()); held > 0 {
+		errs = append(errs, fmt.Errorf("files left held: %d", held))
 	}
 	if len(k.selectors) > 0 {
 		errs = append(errs, fmt.Errorf("selectors left open: %d", len(k.selectors)))

@@ -11,8 +11,9 @@ import (
 type Selector struct {
 	k        *Kernel
 	slots    []*attachment
-	first    int          // The slot that is served first, in turn, so that none hogs the buffers.
-	batch    []*operation // An operation is here once for each result that Next may return.
+	first    int                // The slot that is served first, in turn, so that none hogs the buffers.
+	batch    []*operation       // An operation is here once for each result that Next may return.
+	files    selector.FileQueue // Finished.
 	current  selector.Completion
 	loan     []byte // The Data of current, whatever the caller did to that.
 	lent     int
@@ -168,6 +169,7 @@ func (s *Selector) Close() error {
 		}
 		s.detach(a)
 	}
+	s.abandonFiles()
 	s.closed = true
 	s.k.selectors = slices.DeleteFunc(s.k.selectors, func(o *Selector) bool { return o == s })
 	return nil

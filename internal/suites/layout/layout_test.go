@@ -52,6 +52,7 @@ var layout = []struct{ code, mayImport string }{
 	// The seam, and below it.
 	{"internal/selector", ""},
 	{"internal/selector/sim/file.go", "internal/platform/system"}, // Files are not simulated.
+	{"internal/selector/sim/disk.go", "internal/platform/system internal/selector"},
 	{"internal/selector/sim", "internal/selector"},
 	{"ring", kernel + "internal/selector internal/platform/system internal/platform/uring"},
 	{"fallback_epoll", kernel + "internal/selector internal/platform/system"},

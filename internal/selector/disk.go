@@ -25,7 +25,7 @@ type Disk interface {
 // File is a user's file, as OpenFile found it.
 type File struct {
 	FD      int
-	Storage bool // It is a regular file or a block device.
+	Storage bool // It is a block device or a stored, regular file. Selectors take no others.
 	Direct  bool // It bypasses the page cache.
 
 	// What a direct transfer's address, and its offset and length, must be multiples of.

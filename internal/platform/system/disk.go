@@ -37,7 +37,7 @@ func OpenFile(f *os.File) (*selector.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &selector.File{FD: fd, Storage: mode.IsRegular() || mode == fs.ModeDevice, Release: func() {
+	file := &selector.File{FD: fd, Storage: mode == fs.ModeDevice || mode.IsRegular() && !generated(fd), Release: func() {
 		release()
 		<-gone
 	}}
@@ -49,6 +49,13 @@ func OpenFile(f *os.File) (*selector.File, error) {
 		file.OffsetAlign = cmp.Or(int(stat.Dio_offset_align), usualAlign)
 	}
 	return file, nil
+}
+
+// generated reports whether a file is of a file system without blocks, such as /proc.
+// Only pread and pwrite check whether such a file has offsets.
+func generated(fd int) bool {
+	var stat unix.Statfs_t
+	return unix.Fstatfs(fd, &stat) != nil || stat.Blocks == 0
 }
 
 // Perform makes op's call, which may wait for a disk, and records the result.

@@ -11,5 +11,6 @@ func main() {
 		cli.Command{Name: "serve", Summary: "run an echo server", Define: serveCommand},
 		cli.Command{Name: "load", Summary: "drive any echo server", Define: loadCommand},
 		cli.Command{Name: "doctor", Summary: "say whether io_uring works here, and if not, why", Define: doctorCommand},
+		cli.Command{Name: readerName, Define: readerCommand},
 	)
 }

@@ -21,6 +21,7 @@ type Command struct {
 	Shell  string    // a command line for sh.
 	Env    []string  // Added to this process's environment.
 	CPUs   cpus.Set  // Where it runs.
+	Stdin  *os.File  // It may be nil.
 	Stdout io.Writer // If nil, standard output is kept with standard error.
 }
 
@@ -47,6 +48,9 @@ func Start(c Command) (*Process, error) {
 	}
 	p.cmd.Env = append(os.Environ(), c.Env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
+	if c.Stdin != nil {
+		p.cmd.Stdin = c.Stdin
+	}
 	if c.Stdout != nil {
 		p.cmd.Stdout = c.Stdout
 	}

@@ -20,7 +20,7 @@ import (
 // Command is a subcommand.
 type Command struct {
 	Name    string
-	Summary string
+	Summary string // Without one, it is for the program's own use, and help leaves it out.
 	Operand string // Names the one argument that follows the flags, if it takes one.
 
 	// Define declares the flags, and returns what to run once they are parsed.
@@ -92,6 +92,9 @@ func (c Command) run(ctx context.Context, args []string, program string, listed 
 func help(program string, commands []Command, flags *flag.FlagSet) {
 	fmt.Println("Usage:")
 	for _, c := range commands {
+		if c.Summary == "" {
+			continue
+		}
 		fmt.Printf("  %s\n    \t%s\n", strings.TrimSpace(program+" "+c.Name+" [flags] "+c.Operand), c.Summary)
 	}
 	var defaults strings.Builder

@@ -1,6 +1,7 @@
 package echo
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"os/signal"
@@ -18,12 +19,23 @@ type Counters struct {
 	TasksRun      uint64 `json:"tasks_run"`
 }
 
-func countRequests() (asked <-chan os.Signal, stop func()) {
+// CountRequests catches CountSignal until stop is called.
+func CountRequests() (asked <-chan os.Signal, stop func()) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, CountSignal)
 	return signals, func() { signal.Stop(signals) }
 }
 
-func printCounters(s reactor.Stats) error {
-	return json.NewEncoder(os.Stdout).Encode(Counters{SelectorCalls: s.SelectorCalls, TasksRun: s.TasksRun})
+// PrintCounters prints the group's Counters whenever it is asked, until ctx ends.
+func PrintCounters(ctx context.Context, group *reactor.Group, asked <-chan os.Signal) (err error) {
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-asked:
+			s := group.Stats()
+			err = json.NewEncoder(os.Stdout).Encode(Counters{SelectorCalls: s.SelectorCalls, TasksRun: s.TasksRun})
+		}
+	}
+	return err
 }

@@ -34,7 +34,7 @@ func (s Server) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, group.Close()) }()
-	asked, stop := countRequests() // Before listening: a client may ask from then on.
+	asked, stop := CountRequests() // Before listening: a client may ask from then on.
 	defer stop()
 
 	ln, err := s.listen(group)
@@ -51,15 +51,7 @@ func (s Server) Run(ctx context.Context) (err error) {
 			flood(ctx, loop)
 		}
 	}
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-asked:
-			err = printCounters(group.Stats())
-		}
-	}
-	return err
+	return PrintCounters(ctx, group, asked)
 }
 
 func (s Server) listen(group *reactor.Group) (interface{ Addr() net.Addr }, error) {

@@ -36,7 +36,9 @@ func Benchstat(w io.Writer, r *report.Report) error {
 
 func benchmarkName(w report.Workload) string {
 	name := "Benchmark" + strings.ToUpper(string(w.Kind[:1])) + string(w.Kind[1:])
-	if w.Kind != report.Command {
+	if w.Kind == report.File {
+		name += fmt.Sprintf("/size=%d/depth=%d", w.Size, w.Pipeline)
+	} else if w.Kind != report.Command {
 		name += fmt.Sprintf("/conns=%d/size=%d/pipeline=%d", w.Conns, w.Size, w.Pipeline)
 	}
 	return fmt.Sprintf("%s/loops=%d", name, w.Loops)

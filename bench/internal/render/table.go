@@ -48,7 +48,10 @@ func Table(w io.Writer, r report.Result) error {
 	if n := len(r.Servers[0].Rounds); n > 1 {
 		fmt.Fprintf(&b, "medians of %d rounds", n)
 		if len(r.ServerCPUs) > 0 {
-			fmt.Fprintf(&b, "; server on CPU %s, load on CPU %s", cpuList(r.ServerCPUs), cpuList(r.LoadCPUs))
+			fmt.Fprintf(&b, "; server on CPU %s", cpuList(r.ServerCPUs))
+		}
+		if len(r.LoadCPUs) > 0 {
+			fmt.Fprintf(&b, ", load on CPU %s", cpuList(r.LoadCPUs))
 		}
 		b.WriteString("\n")
 	}

@@ -14,6 +14,7 @@ const (
 	Churn   Kind = "churn"   // Connect, echo, disconnect.
 	Tasks   Kind = "tasks"   // Echo while the loops' task queues are never empty.
 	TLS     Kind = "tls"     // Echo over TLS.
+	File    Kind = "file"    // Random direct reads of a file, with no clients.
 	Command Kind = "command" // The user's own load.
 )
 
@@ -25,6 +26,7 @@ type Workload struct {
 	Pipeline int     `json:"pipeline,omitempty"`
 	Rate     float64 `json:"rate,omitempty"`
 	Loops    int     `json:"loops,omitempty"`
+	FileSize int64   `json:"file_bytes,omitempty"`
 	Server   string  `json:"server_command,omitempty"`
 	Load     string  `json:"load_command,omitempty"`
 }
@@ -32,10 +34,12 @@ type Workload struct {
 // String gives the like of "echo, 256 conns x 64 B", leaving out what is usual.
 func (w Workload) String() string {
 	parts := []string{fmt.Sprintf("%s, %s x %s", w.Kind, count(w.Conns, "conn"), size(w.Size))}
-	if w.Kind == Command {
+	switch {
+	case w.Kind == Command:
 		parts = []string{w.Load}
-	}
-	if w.Pipeline > 1 {
+	case w.Kind == File:
+		parts = []string{fmt.Sprintf("file, %s reads of %s, depth %d", size(w.Size), size(int(w.FileSize)), w.Pipeline)}
+	case w.Pipeline > 1:
 		parts = append(parts, fmt.Sprint("pipeline ", w.Pipeline))
 	}
 	if w.Rate > 0 {

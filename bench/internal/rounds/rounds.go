@@ -56,7 +56,7 @@ func (p Plan) Check() error {
 	case w.Kind == report.Command:
 		return nil
 	}
-	return LoadFor(p.Workload).Check()
+	return checkWorkload(p.Workload)
 }
 
 // run is a Plan under way.
@@ -77,7 +77,9 @@ func (p Plan) Run(ctx context.Context) (report.Result, error) {
 	if err != nil {
 		return report.Result{}, err
 	}
-	if len(r.serverCPUs) == 0 {
+	if p.Workload.Kind == report.File {
+		r.loadCPUs = nil // The server makes its own load.
+	} else if len(r.serverCPUs) == 0 {
 		r.warn("There are too few CPUs to give the server and the load their own, so they disturb each other.")
 	}
 	samples := make([][]report.Sample, len(p.Servers))
@@ -139,7 +141,7 @@ func (r *run) measureTogether(ctx context.Context, servers []int, samples [][]re
 	}
 	r.cpuStolen += used().Seconds()
 	for n, t := range trials {
-		sample, err := t.finish()
+		sample, err := t.finish(ctx)
 		if err != nil {
 			return t.explain(ctx, err)
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ringloop/ringloop/bench/internal/echo"
-	"github.com/ringloop/ringloop/bench/internal/load"
 	"github.com/ringloop/ringloop/bench/internal/report"
 	"github.com/ringloop/ringloop/bench/internal/stats"
 )
@@ -16,9 +15,9 @@ import (
 // trial is one server's part in one round. The server is stopped between turns.
 type trial struct {
 	*process
-	run       *run
-	generator *load.Generator // Nil under the user's own load.
-	cycle     time.Duration   // How long the warm-up took to serve each connection once.
+	run    *run
+	driver driver        // Nil under the user's own load.
+	cycle  time.Duration // How long the warm-up took to serve each connection once.
 
 	cpuBefore    time.Duration
 	countsBefore echo.Counters
@@ -31,8 +30,8 @@ func (r *run) start(ctx context.Context, s Server) (*trial, error) {
 }
 
 func (t *trial) end() {
-	if t.generator != nil {
-		t.generator.Close() // First, so that its resets leave no TIME_WAIT.
+	if t.driver != nil {
+		t.driver.Close() // First, so that its resets leave no TIME_WAIT.
 	}
 	t.process.end()
 }
@@ -44,20 +43,9 @@ func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
 		t.run.warn("The server seems to ignore RINGLOOP_BACKEND=" + t.name + ", going by whether it holds an io_uring. Leave its back end on auto.")
 	}
 	if w.Kind != report.Command {
-		cfg := LoadFor(w)
-		cfg.Addr, cfg.CPUs, cfg.Threads = t.Addr.String(), t.run.loadCPUs, len(t.run.loadCPUs)
-		t.generator, err = load.Open(ctx, cfg)
-		if err != nil {
-			if w.Server != "" {
-				err = fmt.Errorf("%w (a server that does not echo needs -load)", err)
-			}
+		if err := t.warmUp(ctx, warmUp); err != nil {
 			return err
 		}
-		if err := t.generator.Run(ctx, warmUp); err != nil {
-			return err
-		}
-		t.cycle = time.Duration(t.generator.Totals().Latency.ValueAtPercentile(50))
-		t.generator.Reset()
 	}
 	t.countsBefore, err = t.count()
 	if err != nil {
@@ -67,14 +55,31 @@ func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
 	return err
 }
 
+func (t *trial) warmUp(ctx context.Context, d time.Duration) error {
+	driver, err := openDriver(ctx, t.run.Workload, t.Addr, t.run.loadCPUs)
+	if err != nil {
+		if t.run.Workload.Server != "" {
+			err = fmt.Errorf("%w (a server that does not echo needs -load)", err)
+		}
+		return err
+	}
+	t.driver = driver
+	if err := driver.Run(ctx, d); err != nil {
+		return err
+	}
+	seen, err := driver.Take(ctx)
+	t.cycle = time.Duration(seen.P50)
+	return err
+}
+
 func (t *trial) takeTurn(ctx context.Context, d time.Duration) (err error) {
 	if err := t.Signal(syscall.SIGCONT); err != nil {
 		return err
 	}
-	if t.generator == nil {
+	if t.driver == nil {
 		t.sample, err = t.run.loadCommand(ctx, t.Addr)
 	} else {
-		err = t.generator.Run(ctx, d)
+		err = t.driver.Run(ctx, d)
 	}
 	if err != nil {
 		return err
@@ -92,7 +97,7 @@ func (t *trial) stop() (time.Duration, error) {
 }
 
 // finish takes the closing readings.
-func (t *trial) finish() (report.Sample, error) {
+func (t *trial) finish(ctx context.Context) (report.Sample, error) {
 	cpu, cpuErr := t.stop()
 	memory, memoryErr := t.Memory()
 	resumeErr := t.Signal(syscall.SIGCONT)
@@ -101,8 +106,12 @@ func (t *trial) finish() (report.Sample, error) {
 		return report.Sample{}, err
 	}
 	s, w := t.sample, t.run.Workload
-	if t.generator != nil {
-		s = SampleOf(t.generator.Totals())
+	if t.driver != nil {
+		var err error
+		s, err = t.driver.Take(ctx)
+		if err != nil {
+			return s, err
+		}
 	}
 	s.SetServerCPU(cpu-t.cpuBefore, w.Loops)
 	s.Memory = float64(memory)

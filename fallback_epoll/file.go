@@ -9,17 +9,14 @@ import (
 	"github.com/ringloop/ringloop/internal/selector"
 )
 
-// What a turn may copy out of the page cache, and the least that a read counts as.
-const (
-	cachedBytes = 1 << 20
-	cachedCost  = 4 << 10
-)
+// leastCost is how many bytes a read counts as at least, for its system call.
+const leastCost = 4 << 10
 
 // OfferFile takes only a read that the page cache can answer now, which costs far
 // less than handing it to a worker. epoll cannot wait for a file.
 func (s *epollSelector) OfferFile(op *selector.FileOp) bool {
-	f, cost := op.File, max(len(op.Bytes), cachedCost)
-	if op.Call != selector.FileRead || !f.Storage || f.Direct || f.NoCacheOnly || cost > cachedBytes-s.copied {
+	f, cost := op.File, max(len(op.Bytes), leastCost)
+	if op.Call != selector.FileRead || !f.Storage || f.Direct || f.NoCacheOnly || cost > selector.MaxCopy-s.copied {
 		return false
 	}
 	s.copied += cost

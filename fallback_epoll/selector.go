@@ -31,7 +31,7 @@ type epollSelector struct {
 	taken   int                   // How many of them Next has returned.
 
 	files  selector.FileQueue // Finished reads.
-	copied int                // Of cachedBytes, since the last Select.
+	copied int                // Of selector.MaxCopy, since the last Select.
 
 	outbox   outbox
 	blocked  map[selector.Slot][][]byte // Sends that wait for room.

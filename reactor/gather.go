@@ -137,5 +137,6 @@ func (l *Loop) recordSelect(events int, err error) {
 	l.gathered.events = events
 	if err != nil && !errors.Is(err, selector.ErrInterrupted) {
 		l.health.fault = err
+		l.table.DivertFiles(true) // They would be lost with the selector.
 	}
 }

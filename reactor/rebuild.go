@@ -109,7 +109,7 @@ func (l *Loop) checkSelector() {
 	// File operations cannot be cancelled. The loop goes on with its turns until those in
 	// the selector have ended, and leaves new ones to the workers.
 	due := len(h.requests) > 0 || h.spinning != nil
-	if vacated := l.table.DivertFiles(due); due && !vacated && h.fault == nil {
+	if vacated := l.table.DivertFiles(due || h.fault != nil); due && !vacated && h.fault == nil {
 		return
 	}
 	for len(h.requests) > 0 {
@@ -172,6 +172,9 @@ func (l *Loop) rebuild(c choice) error {
 func (l *Loop) sleepWithoutSelector(until time.Duration) {
 	h := &l.health
 	until = min(until, h.retryAt)
+	if l.files.Pending > 0 {
+		until = min(until, l.now+time.Millisecond) // A worker can wake only a selector.
+	}
 	h.sleeping.Store(true)
 	defer h.sleeping.Store(false)
 	if until > l.now && l.core.BeginSleep(until) {

@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -10,9 +11,9 @@ import (
 )
 
 const (
-	// copyLimit bounds the buffered bytes in flight, since the kernel copies them on the
-	// loop's thread. Pinning the pages of a direct transfer is directDiscount times cheaper.
-	copyLimit      = 1 << 20
+	// copyLimit bounds the buffered bytes in flight, since even those of a cold read are copied on
+	// the loop's thread. Pinning the pages of a direct transfer counts as directDiscount times less.
+	copyLimit      = selector.MaxCopy
 	directDiscount = 16
 
 	// syncLimit leaves some of the kernel's workers, four to a CPU, for buffered writes.
@@ -95,8 +96,14 @@ var lostBytes struct {
 	all [][]byte
 }
 
-// abandon gives up the operations in flight.
-func (f *files) abandon() {
+// abandonFiles ends the operations in flight. Only those that the kernel has are lost.
+func (s *ringSelector) abandonFiles() {
+	f := &s.files
+	for _, sqe := range slices.AppendSeq(s.overflow, s.ring.Backlog) {
+		if t := token(sqe.UserData()); t&fileFlag != 0 {
+			f.completed(t.slot(), uring.CQE{Result: -int32(unix.EAGAIN)})
+		}
+	}
 	lostBytes.Lock()
 	defer lostBytes.Unlock()
 	for _, op := range f.inFlight {

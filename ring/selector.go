@@ -208,7 +208,7 @@ func (s *ringSelector) prepare() *uring.SQE {
 func (s *ringSelector) Counters() selector.Counters { return s.counters }
 
 func (s *ringSelector) Close() error {
-	s.files.abandon()
+	s.abandonFiles()
 	err := s.ring.Close()
 	if s.epollFD >= 0 {
 		err = errors.Join(err, unix.Close(s.epollFD))

@@ -22,6 +22,10 @@ type Disk interface {
 	AwaitFile()
 }
 
+// MaxCopy is the most bytes of buffered files that a selector takes between two Selects,
+// since they may be copied on the loop's thread.
+const MaxCopy = 1 << 20
+
 // File is a user's file, as OpenFile found it.
 type File struct {
 	FD      int
@@ -48,6 +52,11 @@ const (
 	FileNothing                  // Only succeeds, for a result that must not come inline.
 	FileRelease                  // Undoes OpenFile. Nothing else may be in flight on the file.
 )
+
+// Verb returns the word that package os has for a read, a write or a sync.
+func (c FileCall) Verb() string {
+	return [...]string{FileRead: "read", FileWrite: "write", FileSync: "sync", FileSyncData: "sync"}[c]
+}
 
 // FileOp is one operation on a File. From its start until NextFile returns it, the
 // FileOp and its Bytes belong below the seam.

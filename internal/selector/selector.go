@@ -60,7 +60,8 @@ type Selector interface {
 	// the workers of [Disk]. The result EAGAIN means that a worker must do it after all.
 	OfferFile(op *FileOp) (taken bool)
 	// NextFile returns a finished file operation, or nil. Select counts these as events, and
-	// they are all here once Next has returned nil. After Close it returns the rest, as Lost.
+	// they are all here once Next has returned nil. After Close it returns the rest, as
+	// Lost or with EAGAIN.
 	NextFile() *FileOp
 
 	// Select starts the operations given so far and gathers a batch for Next.

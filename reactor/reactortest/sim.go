@@ -18,6 +18,9 @@
 // so its effects are complete when it returns. Only the work of other goroutines,
 // such as that of [reactor.Offload], needs [Peer.Expect] or [Sim.Await].
 //
+// A [reactor.File] reads and writes its real file, but on the loop's own time: see
+// [Sim.SetDiskLatency] and [Sim.FailDisk]. A sync does not reach the disk.
+//
 // TLS and UDP are not simulated. A handler is the same with TLS as without it.
 package reactortest
 
@@ -74,7 +77,10 @@ func New(t TB, cfg reactor.Config) *Sim {
 	s := &Sim{t: t, bySocket: make(map[sim.Peer]*Peer), byConn: make(map[*reactor.Conn]*Peer), kernel: sim.New(sim.Config{
 		HoldClock: true, NeverBlock: true, SocketBuffer: socketBuffer, BufferSize: socketBuffer,
 	})}
-	s.kernel.OnBlock(func(time.Duration) { s.idle = true })
+	s.kernel.OnBlock(func(time.Duration) {
+		s.idle = true
+		s.outwaitDisk()
+	})
 	cfg.SelectStrategy = nil
 	if cfg.OnError == nil {
 		cfg.OnError = s.report
@@ -151,6 +157,9 @@ func (s *Sim) Advance(d time.Duration) {
 		step := d
 		if s.loop.State() != reactor.Terminated {
 			step = min(d, max(s.stepper.NextDeadline()-s.kernel.Now(), 0))
+		}
+		if due, busy := s.kernel.NextOnDisk(); busy {
+			step = min(step, due-s.kernel.Now())
 		}
 		d -= step
 		s.act(func() { s.kernel.Advance(step) })

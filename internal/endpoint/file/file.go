@@ -71,11 +71,11 @@ func (f *File) admit(call selector.FileCall) (*operation, error) {
 	}
 	switch {
 	case s.ended:
-		return nil, f.pathError(verbs[call], executor.ErrShutdown)
+		return nil, f.pathError(call.Verb(), executor.ErrShutdown)
 	case f.closed:
-		return nil, f.pathError(verbs[call], fs.ErrClosed)
+		return nil, f.pathError(call.Verb(), fs.ErrClosed)
 	case s.Pending >= s.limit:
-		return nil, f.pathError(verbs[call], ErrLimit)
+		return nil, f.pathError(call.Verb(), ErrLimit)
 	}
 	s.Pending++
 	f.pending++
@@ -119,9 +119,6 @@ func (r *release) Finished() {
 	r.set.forget((*File)(r))
 	r.released()
 }
-
-// verbs are the names that package os gives the calls.
-var verbs = [...]string{selector.FileRead: "read", selector.FileWrite: "write", selector.FileSync: "sync", selector.FileSyncData: "sync"}
 
 func (f *File) pathError(verb string, err error) error {
 	return &fs.PathError{Op: verb, Path: f.name, Err: err}

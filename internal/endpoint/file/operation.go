@@ -74,7 +74,7 @@ func (op *operation) failure() error {
 	default:
 		cause = op.Errno
 	}
-	return op.file.pathError(verbs[op.asked], cause)
+	return op.file.pathError(op.asked.Verb(), cause)
 }
 
 func (f *File) finishTransfer(op *operation, err error) {

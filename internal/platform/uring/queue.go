@@ -28,6 +28,15 @@ func (r *Ring) Prepare() *SQE {
 // Unsubmitted returns how many prepared SQEs the kernel has yet to take.
 func (r *Ring) Unsubmitted() int { return int(r.prepared - r.taken) }
 
+// Backlog yields the SQEs that Unsubmitted counts.
+func (r *Ring) Backlog(yield func(SQE) bool) {
+	for i := r.taken; i != r.prepared; i++ {
+		if !yield(r.sqes[i&uint32(len(r.sqes)-1)]) {
+			return
+		}
+	}
+}
+
 // Enter submits, runs the kernel's deferred work, and waits until want CQEs are
 // there to reap or the timeout, if not negative, has passed. Newer kernels also
 // take want as a hint of how much deferred work to run. The caller says how many

@@ -81,6 +81,9 @@ func (s *SQE) Cancel(userData, target uint64) {
 	*s = SQE{opcode: opAsyncCancel, userData: userData, fd: -1, flags: sqeSkipSuccess, addr: target}
 }
 
+// UserData returns what the request's CQEs will carry.
+func (s *SQE) UserData() uint64 { return s.userData }
+
 // More reports whether the request will post further CQEs.
 func (c CQE) More() bool { return c.flags&cqeMore != 0 }
 

@@ -49,4 +49,5 @@ func Run(t *testing.T, boot func(*testing.T) Machine) {
 	}
 	run("tcp", selector.TCP, listening)
 	run("udp", selector.TCP, datagrams)
+	run("file", selector.TCP, filing)
 }

@@ -26,6 +26,7 @@ func (s *Selector) Select(timeout time.Duration) (int, error) {
 	defer k.unlock()
 	s.reclaim()
 	s.counters.Calls++
+	s.copied = 0
 	k.script.record(timeout)
 	k.callHook(k.script.onSelect, timeout)
 	k.now += k.script.costs.Select

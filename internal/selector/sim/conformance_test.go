@@ -48,6 +48,7 @@ func TestConformance(t *testing.T) { conform(t, sim.Config{}) }
 func TestConformanceUnderFaults(t *testing.T) {
 	conform(t, sim.Config{Buffers: 4, Seed: 1, Faults: sim.Faults{
 		ShortSend: 0.3, FullSocket: 0.1, ShortReceive: 0.3, NoBuffers: 0.2,
+		ShortFile: 0.3, SlowDisk: 0.01, DeclineFile: 0.3,
 		Eager: 0.3, Late: 0.3, Reorder: 0.5, CancelLoses: 0.5, Signal: 0.1, ShortBatch: 0.3, Merge: 0.5, RefusedRun: 0.3,
 	}})
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"slices"
 	"syscall"
@@ -59,9 +60,10 @@ func (k *Kernel) StartFile(op *selector.FileOp) { k.run(func() { k.startFile(op,
 func (s *Selector) OfferFile(op *selector.FileOp) bool {
 	s.enter("OfferFile")
 	defer s.k.unlock()
-	if op.Call >= selector.FileNothing || s.k.chance(s.k.cfg.Faults.DeclineFile) {
+	if op.Call >= selector.FileNothing || s.copied+len(op.Bytes) > selector.MaxCopy || s.k.chance(s.k.cfg.Faults.DeclineFile) {
 		return false
 	}
+	s.copied += len(op.Bytes)
 	s.k.startFile(op, s)
 	return true
 }
@@ -133,6 +135,16 @@ func (k *Kernel) diskFault(o *diskOp, call *selector.FileOp) syscall.Errno {
 		return k.disk.hook(call)
 	}
 	return 0
+}
+
+// NextOnDisk returns the time at which the next file operation is due, if one is in flight.
+func (k *Kernel) NextOnDisk() (due time.Duration, ok bool) {
+	k.lock()
+	defer k.unlock()
+	if len(k.disk.running) == 0 {
+		return 0, false
+	}
+	return slices.MinFunc(k.disk.running, func(a, b *diskOp) int { return cmp.Compare(a.due, b.due) }).due, true
 }
 
 // nextOnDisk returns when runDisk will next have something to finish.

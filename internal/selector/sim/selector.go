@@ -14,6 +14,7 @@ type Selector struct {
 	first    int                // The slot that is served first, in turn, so that none hogs the buffers.
 	batch    []*operation       // An operation is here once for each result that Next may return.
 	files    selector.FileQueue // Finished.
+	copied   int                // Of selector.MaxCopy.
 	current  selector.Completion
 	loan     []byte // The Data of current, whatever the caller did to that.
 	lent     int

@@ -15,7 +15,7 @@
 // The loop waits for those whenever it reads the clock or takes a completion, which
 // makes a replay of such a schedule likely rather than certain.
 //
-// TestMoves is a smaller simulation, of Adopt and Detach.
+// TestMoves is a smaller simulation, of Adopt and Detach. TestFiles is one of Files.
 //
 //	go test ./internal/suites/faults                            # Two thousand schedules.
 //	go test ./internal/suites/faults -seed 5000 -seeds 100000   # More, from another seed on.

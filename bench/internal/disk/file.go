@@ -18,9 +18,8 @@ const (
 	// Block is what the size and offset of every read are multiples of.
 	Block = 4096
 
-	sector = 512
-	word   = 8
-	chunk  = 1 << 20
+	word  = 8
+	chunk = 1 << 20
 )
 
 // Create returns a file of size bytes in dir, open for direct reads. It has no name, so
@@ -78,10 +77,10 @@ func wordAt(off int64) uint64 { return uint64(off+1) * 0x9E3779B97F4A7C15 }
 // checker compares what was read with what Create wrote.
 type checker struct{ reads int }
 
-// check looks at every sector, and in one read of 64 at every byte. Always doing
-// that would cost a tenth as much as the read.
+// check looks at the first and last word, and in one read of 64 at every byte. Doing that
+// always would add the cache misses of the whole buffer to what is measured.
 func (c *checker) check(p []byte, off int64) error {
-	step := sector
+	step := len(p) - word
 	if c.reads%64 == 0 {
 		step = word
 	}

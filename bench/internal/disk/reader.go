@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -98,8 +99,8 @@ func NewReader(f *os.File, backend reactor.Backend, cfg Config) (*Reader, error)
 		if err != nil {
 			return nil, errors.Join(err, group.Close())
 		}
-		for range cfg.Depth {
-			s := &slot{loopReader: l, p: reactor.AlignedBuffer(cfg.Size)}
+		for p := range slices.Chunk(reactor.AlignedBuffer(cfg.Depth*cfg.Size), cfg.Size) {
+			s := &slot{loopReader: l, p: p}
 			s.done = s.finish
 			l.slots = append(l.slots, s)
 		}

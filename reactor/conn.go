@@ -53,8 +53,16 @@ func (c *Conn) SetHandler(h Handler) {
 		s.ReportAndAbort(errors.New("ringloop: SetHandler with a nil Handler"))
 		return
 	}
+	if s.Relayed() {
+		s.ReportAndAbort(errors.New("ringloop: SetHandler on a connection that is in a relay"))
+		return
+	}
+	c.replaceHandler(h)
+}
+
+func (c *Conn) replaceHandler(h Handler) {
 	c.handler, c.mark = h, 0
-	s.HandlerReplaced()
+	c.stream.HandlerReplaced()
 }
 
 // Need puts off the next OnData until it can offer n bytes. It reserves nothing,

@@ -67,7 +67,7 @@ func (BaseHandler) OnEOF(c *Conn, rest []byte) {
 func (BaseHandler) OnDrain(*Conn) {}
 
 // OnShutdown stops reading, and closes the connection as OnEOF does. The peer sees
-// an orderly end, so a relay, which cannot know that its stream is whole, needs its own.
+// an orderly end, so a handler that cannot know that its stream is whole needs its own.
 func (BaseHandler) OnShutdown(c *Conn) { _ = c.own("OnShutdown").Finish(nil, stream.JobsAndDrain) }
 
 // OnClose does nothing.

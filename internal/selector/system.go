@@ -82,6 +82,8 @@ type Streams interface {
 	// StopLingering turns off an SO_LINGER that would make Close wait. It leaves one
 	// of zero seconds, which is ResetOnClose, and reports that.
 	StopLingering(fd int) (resets bool)
+	// NewPipe returns a Pipe, or an error if the caller had better copy.
+	NewPipe() (Pipe, error)
 
 	// AdoptConn returns a non-blocking duplicate of a connection's socket, and leaves nc open.
 	// It refuses any nc that is more than its socket. Any goroutine.

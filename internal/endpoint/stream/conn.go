@@ -73,6 +73,7 @@ type extras struct {
 	waiters  []waiter
 	jobs     jobs
 	handover *handover
+	flow     *Flow // Of its input, in a relay.
 	timers   executor.TimerScope
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -176,13 +177,16 @@ func (c *Conn) flush() {
 	} else if c.awaitsDrain() {
 		c.ensureWatchdog()
 	}
-	if c.wantsInput() {
+	switch {
+	case c.extras != nil && c.splices():
+		c.awaitSplice()
+	case c.wantsInput():
 		c.entry.Receive()
-	} else {
+	default:
 		c.entry.Cancel(selector.Receive)
 		c.pollForFailure()
 	}
-	if c.failurePoll == pollsForFailure && c.sendsFile() { // The file needs the one poll to wait for room.
+	if c.pollsPeer() && c.sendsFile() { // The file needs the one poll to wait for room.
 		c.entry.Cancel(selector.Poll)
 	}
 	c.watchdog.markDirty()
@@ -198,6 +202,9 @@ func (c *Conn) runCallbacks() {
 	}
 	if c.extras != nil {
 		c.answerWaiters()
+		if f := c.extras.flow; f != nil {
+			f.back.followOutput()
+		}
 	}
 	if c.drainDue() || c.unoffered || c.input >= inputEnded || c.discardsInput() {
 		c.deliverDrain()

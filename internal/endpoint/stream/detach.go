@@ -23,6 +23,9 @@ func (c *Conn) Detach(done func(socket selector.NetConn, unused []byte, err erro
 	if err := c.endingRefusal(); err != nil {
 		return err
 	}
+	if c.Relayed() {
+		return fmt.Errorf("%w: %w", errRelayed, errors.ErrUnsupported)
+	}
 	if !c.stage().transparent() {
 		return errDetachTLS
 	}

@@ -89,10 +89,14 @@ func (c *Conn) abortUnlessSent(err error) {
 
 // closeSocket is the last step of every ending. The first call sets what OnClose gets.
 func (c *Conn) closeSocket(err error) {
-	if !c.closed() {
-		c.setEndError(err)
-		c.advancePhase(phaseClosed)
+	if c.closed() {
+		return
 	}
+	if f := c.flow(); f != nil {
+		f.closing(err)
+	}
+	c.setEndError(err)
+	c.advancePhase(phaseClosed)
 }
 
 // continueEnding is the part of a flush that follows CloseWrite, Close or a failure.

@@ -56,6 +56,9 @@ func (c *Conn) outputLost() bool {
 // closeAfterFailure ends a connection whose output has failed, unless its handler has
 // more input to get.
 func (c *Conn) closeAfterFailure() {
+	if c.holdsLastInput() {
+		c.resume(pausedByRelay)
+	}
 	holdsInput := c.unoffered && c.in.Len() > 0
 	switch {
 	case !c.outputLost():

@@ -19,18 +19,26 @@ func (c *Conn) pollForFailure() {
 	case c.closingOrLater() || c.input == inputEndPending || c.inGracePeriod:
 	case c.failurePoll == hungUp:
 		c.startUnixGracePeriod()
-	case !c.entry.InFlight(selector.Poll) && !c.sendsFile():
-		c.entry.Poll(selector.Failed)
-		if c.entry.InFlight(selector.Poll) { // Nothing starts during a rebuild.
-			c.failurePoll = pollsForFailure
-		}
+	case !c.sendsFile():
+		c.startPoll(selector.Failed, pollsForFailure)
 	}
 }
 
-// pollEnded takes the result of that poll, or of a file's poll for room.
+// startPoll does nothing while another is in flight.
+func (c *Conn) startPoll(want selector.Events, purpose failurePoll) {
+	if c.entry.InFlight(selector.Poll) {
+		return
+	}
+	c.entry.Poll(want)
+	if c.entry.InFlight(selector.Poll) { // Nothing starts during a rebuild.
+		c.failurePoll = purpose
+	}
+}
+
+// pollEnded takes the result of such a poll, or of a file's poll for room.
 func (c *Conn) pollEnded(errno syscall.Errno) {
-	forFailure := c.failurePoll == pollsForFailure
-	if forFailure {
+	purpose := c.failurePoll
+	if c.pollsPeer() {
 		c.failurePoll = notPolling
 	}
 	c.needFlush()
@@ -38,7 +46,9 @@ func (c *Conn) pollEnded(errno syscall.Errno) {
 	case errno == syscall.ECANCELED:
 	case errno != 0:
 		c.Abort(os.NewSyscallError("poll", errno))
-	case forFailure:
+	case purpose == pollsForInput:
+		c.flow().inputReady()
+	case purpose == pollsForFailure:
 		c.failurePoll = hungUp
 		if err := c.site.system.TakeError(c.entry.FD()); err != nil {
 			c.socketFailed(err)

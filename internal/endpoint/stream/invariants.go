@@ -32,7 +32,8 @@ func (c *Conn) checkInvariants() {
 	c.require(c.output != outputEnded || c.Queued() == 0 && !c.entry.InFlight(selector.Send), "FIN follows all output")
 	c.require(c.output != outputFailed || c.endError() != nil, "a failure has a cause")
 	c.require(!c.stage().transparent() || c.queued() == c.out.Len()+c.fileBytes(), "unsent output is in the queue or in a file")
-	c.require(c.failurePoll != pollsForFailure || c.entry.InFlight(selector.Poll), "pollsForFailure describes a poll in flight")
+	c.require(!c.pollsPeer() || c.entry.InFlight(selector.Poll), "failurePoll describes a poll in flight")
+	c.require(!c.pausedBy(pausedByRelay) || c.Relayed(), "only a relay pauses for another connection")
 }
 
 // require panics, which is reported and aborts the connection as a handler's panic does.

@@ -149,9 +149,17 @@ func (c *Conn) noteSent(n int) {
 	c.site.queued -= n
 	c.watchdog.noteOutput()
 	c.updateMailbox()
-	if c.extras != nil && len(c.extras.waiters) > 0 {
-		c.needCallbacks() // Their listeners are callbacks, and this may be inside Write.
+	if x := c.extras; x != nil && (len(x.waiters) > 0 || x.flow != nil && x.flow.back.awaitsOutput()) {
+		c.needCallbacks() // Listeners are callbacks, and this may be inside Write.
 	}
+}
+
+// noteSentDirectly accounts for n bytes that have reached the kernel without being queued.
+func (c *Conn) noteSentDirectly(n int) {
+	c.written += int64(n)
+	c.site.queued += n
+	c.site.bytesWritten += uint64(n)
+	c.noteSent(n)
 }
 
 func (c *Conn) queued() int { return int(c.written - c.sent) }

@@ -46,6 +46,7 @@ type Shared struct {
 	timeouts       timeoutQueue
 	recentTimeouts recentTimeouts
 	sources        sources
+	pipe           sharedPipe
 
 	vector    [selector.MaxVector][]byte // Scratch for one send.
 	plaintext []byte                     // Scratch for TLS, made on first use.

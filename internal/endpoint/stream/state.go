@@ -101,6 +101,7 @@ const (
 	pausedByOutput                       // The connection is unwritable (C9).
 	pausedByJobs                         // MaxOffloads calls are unanswered (C23).
 	pausedByHandshake                    // The input belongs to a TLS handshake or a preface (C25, C26, C31).
+	pausedByRelay                        // The relay's other connection has no room (C38).
 )
 
 // offering tells whether OnData is under way.
@@ -127,7 +128,8 @@ type failurePoll uint8
 const (
 	notPolling failurePoll = iota // A poll in flight is a file's, which waits for room.
 	pollsForFailure
-	hungUp // It has fired: no more input can reach the socket.
+	pollsForInput // A relay is splicing. This too ends at a failure.
+	hungUp        // It has fired: no more input can reach the socket.
 )
 
 func (s *state) pausedBy(p pauses) bool { return s.pauses&p != 0 }
@@ -138,7 +140,10 @@ func (s *state) refusesWrites() bool    { return s.output != outputOpen }
 func (s *state) drainDue() bool         { return s.drain != noDrainDue }
 func (s *state) closingOrLater() bool   { return s.phase >= phaseClosing }
 func (s *state) detaching() bool        { return s.phase == phaseDetaching }
-func (s *state) closed() bool           { return s.phase >= phaseClosed }
+func (s *state) pollsPeer() bool {
+	return s.failurePoll == pollsForFailure || s.failurePoll == pollsForInput
+}
+func (s *state) closed() bool { return s.phase >= phaseClosed }
 
 // Released reports whether OnClose is under way or over.
 func (c *Conn) Released() bool { return c.phase == phaseReleased }

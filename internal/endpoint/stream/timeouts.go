@@ -240,11 +240,14 @@ func timedOut(what string, limit time.Duration) error {
 
 // idleSuspended reports whether the connection is quiet because it takes no input.
 func (w *watchdog) idleSuspended() bool {
-	return w.c.pausedBy(pausedByUser|pausedByHolds|pausedByJobs) || w.c.discardsInput()
+	c := w.c
+	// Two peers that both stop reading would otherwise suspend each other's timeouts.
+	heldUpByOther := c.pausedBy(pausedByRelay) && c.queued() == 0
+	return c.pausedBy(pausedByUser|pausedByHolds|pausedByJobs) || c.discardsInput() || heldUpByOther
 }
 
 func (w *watchdog) readDeadline() time.Duration {
-	if w.idleSuspended() || w.c.input == inputEOFDelivered {
+	if w.idleSuspended() || w.c.pausedBy(pausedByRelay) || w.c.input == inputEOFDelivered {
 		return never
 	}
 	return after(w.lastInput, w.timeouts.ReadIdle)
@@ -277,7 +280,7 @@ func (w *watchdog) stallLimit() time.Duration {
 	switch closeLimit := w.c.site.CloseTimeout; {
 	case !w.awaitsPeer:
 		return 0
-	case (w.c.closingOrLater() || w.c.awaitsDrain()) && (limit <= 0 || closeLimit < limit):
+	case (w.c.closingOrLater() || w.c.awaitsDrain() || w.c.awaitsReset()) && (limit <= 0 || closeLimit < limit):
 		return closeLimit
 	}
 	return limit

@@ -40,6 +40,8 @@ func (c *Conn) StartTLS(cfg *tls.Config, then func()) {
 	case c.closingOrLater():
 	case c.output == outputFailed: // The input that is left came in clear, and must not be delivered.
 		c.Abort(c.endError())
+	case c.Relayed():
+		c.ReportAndAbort(fmt.Errorf("ringloop: StartTLS: %w", errRelayed))
 	case cfg == nil || !c.stage().transparent() || c.refusesWrites():
 		c.ReportAndAbort(errors.New("ringloop: StartTLS needs a tls.Config, and a connection that is open and in clear"))
 	case c.InPreface():

@@ -9,7 +9,7 @@ import (
 
 // transmit starts the next send. With only one in flight, bytes cannot be reordered.
 func (c *Conn) transmit() {
-	awaitsRoom := c.entry.InFlight(selector.Poll) && c.failurePoll != pollsForFailure
+	awaitsRoom := c.entry.InFlight(selector.Poll) && !c.pollsPeer()
 	if !awaitsRoom && !c.entry.InFlight(selector.Send) && c.output != outputFailed && !c.closed() {
 		c.stage().transmit()
 	}

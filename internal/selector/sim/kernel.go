@@ -64,6 +64,8 @@ type Kernel struct {
 	heldFiles   int
 	openFiles   atomic.Int32 // Of OpenFile.
 	disk        disk
+	pipes       int
+	spliced     int // Bytes that pipes have sent.
 	netConns    []*NetConn
 	lentBatch   []selector.Incoming // The last result of ReceiveDatagrams.
 

@@ -31,8 +31,10 @@ func (c *Conn) WriteShared(p []byte) error { return c.own("WriteShared").WriteSh
 
 // SendFile sends n bytes of a regular file, from offset off, in order with other
 // output. Without TLS, more than 64 KiB do not pass through this process, if the
-// kernel can splice the file. The loop reads the file itself, so a cold disk holds it up.
-// To keep a file open it also waits for a goroutine to start, once while it is queued.
+// kernel can splice the file. What is not in the page cache is read into it off the loop, so
+// a slow disk holds up this connection alone. That cannot help a file that bypasses the cache,
+// as with O_DIRECT. To keep a file open the loop waits for a goroutine to start, once while
+// it is queued.
 //
 // Call it only on c's loop. The Future gives n once those bytes have reached the
 // kernel. Any failure, a file that is too short included, also aborts the connection.

@@ -115,11 +115,20 @@ type Listeners interface {
 	Accept(listener int, shared bool) (fd int, err error)
 }
 
-// Files is the calls for files that connections send. They may wait for a disk.
+// Files is the calls for files that connections send. ReadFile and SendFile wait for a disk,
+// unless the bytes are cached.
 type Files interface {
+	// ReadCached reports whether it could fill p, which is not empty, without waiting for a disk.
+	ReadCached(f *os.File, p []byte, offset int64) bool
 	// HoldFile returns a descriptor for f that stays valid until release is called, even
-	// if f is closed. It is for the two calls below, and not for Close.
+	// if f is closed. It is for the calls below, and not for Close.
 	HoldFile(f *os.File) (file int, release func(), err error)
+	// Cached guesses whether n bytes, at least one, can be read without waiting for a disk.
+	// It is also true if Preload could not help.
+	Cached(file int, offset int64, n int) bool
+	// Preload brings n bytes into the cache as far as it can, and does not wait for that.
+	// Then it calls done, on any goroutine. The file must stay held until then.
+	Preload(file int, offset int64, n int, done func())
 	// ReadFile makes one read at offset. It returns zero at the file's end.
 	ReadFile(file int, p []byte, offset int64) (int, error)
 	// SendFile is Write for up to n bytes of a file. It returns zero at the file's end.

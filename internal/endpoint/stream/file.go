@@ -80,11 +80,16 @@ func (c *Conn) nextFile() *region {
 }
 
 // sendsFile reports whether a file may need to poll for room.
-func (c *Conn) sendsFile() bool { return c.nextFile() != nil && c.output != outputFailed }
+func (c *Conn) sendsFile() bool {
+	return c.nextFile() != nil && c.output != outputFailed && !c.awaitsDisk()
+}
 
 // transmitFile sends up to maxSend. io_uring has no sendfile, so both back ends call
 // it directly and poll when the socket is full.
 func (c *Conn) transmitFile(file *region) {
+	if !c.fileReady(file, maxSend) {
+		return
+	}
 	n, err := file.send(c.site.system, c.entry.FD())
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
@@ -105,8 +110,12 @@ func (c *Conn) transmitFile(file *region) {
 	}
 }
 
-// readFile takes the next bytes of a file into p, for TLS to seal.
+// readFile takes the next bytes of a file into p, for TLS to seal. It returns none while
+// they are on their way from the disk.
 func (c *Conn) readFile(file *region, p []byte) []byte {
+	if !c.fileReady(file, int64(len(p))) {
+		return nil
+	}
 	n, err := file.read(c.site.system, p)
 	if err == nil && n == 0 {
 		err = file.tooShort()
@@ -134,6 +143,7 @@ func (c *Conn) advanceFile(file *region, n int) {
 
 func (c *Conn) dropFile() {
 	x := c.extras
+	c.site.preloads.leaveLine(x.files[0])
 	c.site.sources.close(x.files[0])
 	x.files[0], x.files = nil, x.files[1:]
 }

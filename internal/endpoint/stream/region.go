@@ -7,7 +7,7 @@ import (
 )
 
 // Holding a file costs the loop several thread switches, so a small region is copied
-// instead, while the loop's copies are within their bound.
+// instead, if it is cached and the loop's copies are within their bound.
 const (
 	smallRegion = 64 << 10
 	maxCopied   = 4 << 20
@@ -20,13 +20,14 @@ type region struct {
 	at           int64 // Its position in the output stream.
 	offset, left int64 // In whichever has the bytes.
 	gate         Gate  // Nil unless it came from OfferFile.
+	cacheState
 }
 
 // heldFile is a file that stays open for its regions, whatever its owner does.
 type heldFile struct {
 	*os.File
 	fd      int
-	regions int
+	users   int // Regions and preloads.
 	release func()
 }
 
@@ -41,7 +42,7 @@ type sources struct {
 func (s *sources) open(system selector.Files, f *os.File, offset, n int64) (*region, error) {
 	file := s.held[f]
 	if file == nil {
-		if p := s.tryCopy(f, offset, n); p != nil {
+		if p := s.tryCopy(system, f, offset, n); p != nil {
 			return &region{copied: p, left: n}, nil
 		}
 		fd, release, err := system.HoldFile(f)
@@ -54,17 +55,17 @@ func (s *sources) open(system selector.Files, f *os.File, offset, n int64) (*reg
 		}
 		s.held[f] = file
 	}
-	file.regions++
+	file.users++
 	return &region{file: file, offset: offset, left: n}, nil
 }
 
 // tryCopy leaves a file that it cannot read to fail in its turn, behind earlier output.
-func (s *sources) tryCopy(f *os.File, offset, n int64) []byte {
+func (s *sources) tryCopy(system selector.Files, f *os.File, offset, n int64) []byte {
 	if n > smallRegion || s.copied+n > maxCopied {
 		return nil
 	}
 	p := make([]byte, n)
-	if _, err := f.ReadAt(p, offset); err != nil {
+	if !system.ReadCached(f, p, offset) {
 		return nil
 	}
 	s.copied += n
@@ -77,10 +78,14 @@ func (s *sources) close(r *region) {
 		s.copied -= int64(len(r.copied))
 		return
 	}
-	r.file.regions--
-	if r.file.regions == 0 {
-		delete(s.held, r.file.File)
-		r.file.release()
+	s.letGo(r.file)
+}
+
+func (s *sources) letGo(file *heldFile) {
+	file.users--
+	if file.users == 0 {
+		delete(s.held, file.File)
+		file.release()
 	}
 }
 

@@ -46,6 +46,7 @@ type Shared struct {
 	timeouts       timeoutQueue
 	recentTimeouts recentTimeouts
 	sources        sources
+	preloads       preloads
 	pipe           sharedPipe
 
 	vector    [selector.MaxVector][]byte // Scratch for one send.

@@ -138,7 +138,7 @@ func (w *watchdog) stamp(now time.Duration) {
 	if w.hadOutput {
 		w.lastOutput, w.stalledSince, w.delivering = now, now, true
 	}
-	awaitsPeer := (c.queued() > 0 || c.closingOrLater()) && c.output != outputFailed
+	awaitsPeer := (c.queued() > 0 || c.closingOrLater()) && c.output != outputFailed && !c.awaitsDisk()
 	if awaitsPeer && !w.awaitsPeer {
 		w.stalledSince, w.sampledAt, w.unacknowledged = now, now, notSampled
 	}
@@ -254,7 +254,7 @@ func (w *watchdog) readDeadline() time.Duration {
 }
 
 func (w *watchdog) idleDeadline() time.Duration {
-	if w.idleSuspended() {
+	if w.idleSuspended() || w.c.awaitsDisk() {
 		return never
 	}
 	return after(max(w.lastInput, w.lastOutput, w.lastDelivery), w.timeouts.Idle)

@@ -212,6 +212,9 @@ func (s *tlsStage) seal() error {
 	c := s.c
 	for s.sealed < min(c.queued(), sealAhead) && !c.closed() {
 		p, fromQueue := s.nextPlaintext()
+		if len(p) == 0 {
+			break
+		}
 		if err := s.session.Seal(p); err != nil {
 			return err
 		}

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SendFile implements [selector.Files]. A cold disk can stall it, so unlike
-// Write it tells the scheduler.
+// SendFile implements [selector.Files]. A page that Cached has missed can stall it, so
+// unlike Write it tells the scheduler.
 func (s *System) SendFile(fd, file int, offset int64, n int) (int, error) {
 	for {
 		switch sent, err := unix.Sendfile(fd, file, &offset, n); err {

@@ -14,6 +14,7 @@ type Faults struct {
 	RefusedRun    float64 // A run of datagrams is refused, although each could leave alone.
 	ShortReceive  float64 // A piece of the stream is cut early.
 	StuckSplice   float64 // A splice takes nothing from a readable socket, as at an urgent byte.
+	ColdFile      float64 // Part of a file is not in the page cache.
 	NoBuffers     float64 // A receive finds the pool empty.
 	Eager         float64 // An operation runs inside the call that starts it.
 	Late          float64 // An operation, or a result that it already has, misses a batch.

@@ -64,6 +64,7 @@ type Kernel struct {
 	heldFiles   int
 	openFiles   atomic.Int32 // Of OpenFile.
 	disk        disk
+	preloads    preloads
 	pipes       int
 	spliced     int // Bytes that pipes have sent.
 	netConns    []*NetConn

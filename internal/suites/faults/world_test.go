@@ -143,6 +143,7 @@ func newWorld(tape *tape, seed uint64, traced bool) *world {
 			ShortSend: often(), FullSocket: often(), ShortReceive: often(), NoBuffers: often(), Eager: often(),
 			Late: often(), Reorder: often(), CancelLoses: often(), Signal: often(),
 			FailedSend: seldom(), Reset: seldom(), NoDescriptors: 10 * seldom(),
+			ColdFile: often(),
 		},
 	}
 	if seed%5 == 0 {

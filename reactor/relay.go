@@ -25,9 +25,12 @@ import (
 // Bulk data moves inside the kernel, unless there is TLS or a [Layer] has to see it.
 //
 // Unless it is nil, done is called on the loop after the second OnClose. It gets the bytes that
-// reached the kernel each way, and nil only if both streams got through whole. If Relay returns
-// an error, nothing has changed and done is never called: that is [ErrConfig] for a pair that
-// cannot be joined, and [net.ErrClosed] for a connection that is ending or has had CloseWrite.
+// reached the kernel each way, and nil only if both streams got through whole. After a failure
+// the counts may lack a send that was under way.
+//
+// If Relay returns an error, nothing has changed and done is never called. That is [ErrConfig]
+// for a pair that cannot be joined, and [net.ErrClosed] for a connection that is ending or has
+// had CloseWrite.
 func Relay(a, b *Conn, done func(aToB, bToA int64, err error)) error {
 	if err := checkRelay(a, b); err != nil {
 		return fmt.Errorf("ringloop: Relay: %w", err)

@@ -43,7 +43,7 @@ func Run(t *testing.T, boot func(*testing.T) Machine) {
 		}
 	}
 	for network, kind := range map[string]selector.Kind{"tcp": selector.TCP, "unix": selector.Unix} {
-		for _, scenarios := range []map[string]func(*rig){receiving, sending, accepting, polling, asStreams(polling), selecting, calling} {
+		for _, scenarios := range []map[string]func(*rig){receiving, sending, accepting, polling, asStreams(polling), selecting, calling, splicing} {
 			run(network, kind, scenarios)
 		}
 	}

@@ -16,6 +16,7 @@
 // makes a replay of such a schedule likely rather than certain.
 //
 // TestMoves is a smaller simulation, of Adopt and Detach. TestFiles is one of Files.
+// TestRelays is one of Relay.
 //
 //	go test ./internal/suites/faults                            # Two thousand schedules.
 //	go test ./internal/suites/faults -seed 5000 -seeds 100000   # More, from another seed on.

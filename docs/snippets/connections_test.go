@@ -107,35 +107,35 @@ func TestStreamOutput(t *testing.T) {
 	assert.True(t, peer.EOF())
 }
 
-// relay copies its connection's input to another connection of the same loop.
-type relay struct {
+// tunnel is the handler of a connection that was dialled for client.
+type tunnel struct {
 	reactor.BaseHandler
-	other *reactor.Conn
+	client *reactor.Conn
 }
 
-func (r relay) OnData(c *reactor.Conn, in []byte) int {
-	r.other.Write(in)
-	if !r.other.Writable() {
-		c.PauseRead()
+func (t tunnel) OnOpen(server *reactor.Conn) {
+	err := reactor.Relay(t.client, server, func(up, down int64, err error) {
+		log.Printf("%d bytes up, %d down: %v", up, down, err)
+	})
+	if err != nil { // The client has just gone.
+		server.Abort(err)
 	}
-	return len(in)
 }
-
-// This connection has room again, so the other may go on reading.
-func (r relay) OnDrain(*reactor.Conn) { r.other.ResumeRead() }
 
 func TestRelay(t *testing.T) {
-	sim, cfg := reactortest.New(t, reactor.Config{}), reactor.ConnConfig{WhenUnwritable: reactor.KeepReading}
-	source, sink := sim.Accept(reactor.BaseHandler{}, cfg), sim.Accept(reactor.BaseHandler{}, cfg)
-	source.Conn().SetHandler(relay{other: sink.Conn()})
-	sink.Conn().SetHandler(relay{other: source.Conn()})
+	sim := reactortest.New(t, reactor.Config{})
+	client := sim.Accept(reactor.BaseHandler{}, reactor.ConnConfig{})
+	client.Conn().PauseRead()
+	client.Send("early")
+	server := sim.Dial(tunnel{client: client.Conn()}, reactor.ConnConfig{})
+	server.Expect("early")
 
 	flood := strings.Repeat("x", 1<<20)
-	sink.Stall()
-	source.Send(flood)
-	assert.Less(t, sink.Conn().Queued(), 256<<10)
-	sink.Resume()
-	sink.Expect(flood)
+	client.Stall()
+	server.Send(flood)
+	assert.Less(t, client.Conn().Queued(), 256<<10)
+	client.Resume()
+	client.Expect(flood)
 }
 
 func TestBroadcast(t *testing.T) {

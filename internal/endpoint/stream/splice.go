@@ -14,7 +14,7 @@ import (
 
 const (
 	// bulkPiece is the size from which a splice and its poll cost less than two copies.
-	bulkPiece = 32 << 10
+	bulkPiece = 16 << 10
 	// Changing over costs a cancellation, so it takes this many pieces in a row.
 	spliceAfter = 3
 	copyAfter   = 16

@@ -29,22 +29,31 @@ func (c *Conn) Read(p []byte) (int, error) {
 }
 
 func (c *Conn) read(p []byte) (int, error) {
+	if len(p) == 0 && !c.closed {
+		return 0, nil
+	}
+	if err := c.awaitInput(); err != nil {
+		return 0, err
+	}
+	n := copy(p, c.input.Bytes())
+	c.discardInput(n)
+	return n, nil
+}
+
+// awaitInput returns nil once there is input to take. The caller holds the lock.
+func (c *Conn) awaitInput() error {
 	for {
 		switch {
 		case c.closed:
-			return 0, net.ErrClosed
-		case len(p) == 0:
-			return 0, nil
+			return net.ErrClosed
 		case c.readDeadline.passed:
-			return 0, os.ErrDeadlineExceeded
+			return os.ErrDeadlineExceeded
 		case c.input != nil && !c.inputLent:
-			n := copy(p, c.input.Bytes())
-			c.discardInput(n)
-			return n, nil
+			return nil
 		case c.input == nil && c.inputEnd != nil:
-			return 0, c.inputEnd
+			return c.inputEnd
 		case c.onLoop():
-			return 0, tasks.ErrDeadlock
+			return tasks.ErrDeadlock
 		}
 		c.readable.Wait()
 	}
@@ -56,7 +65,14 @@ func (c *Conn) discardInput(n int) {
 	if left == 0 {
 		c.dropInput()
 	}
-	if resume := c.resume; resume != nil && left <= readAhead/2 {
+	if left <= readAhead/2 {
+		c.requestResume()
+	}
+}
+
+// requestResume asks the loop to end its pause, if there is one.
+func (c *Conn) requestResume() {
+	if resume := c.resume; resume != nil {
 		c.resume = nil
 		_ = c.handle.Do(func(*reactor.Conn) { resume() }) // If it has ended, OnClose tells why.
 	}
@@ -105,9 +121,13 @@ func (c *Conn) inputBuffer() *bytes.Buffer {
 }
 
 func (c *Conn) dropInput() {
-	if c.input != nil && c.input.Cap() <= 4*readAhead { // What a broken connection left can be more.
-		c.input.Reset()
-		spareInput.Put(c.input)
-	}
+	recycle(c.input)
 	c.input = nil
+}
+
+func recycle(input *bytes.Buffer) {
+	if input != nil && input.Cap() <= 4*readAhead { // What a broken connection left can be more.
+		input.Reset()
+		spareInput.Put(input)
+	}
 }

@@ -25,8 +25,20 @@ var spareCopyBuffers = sync.Pool{New: func() any { return new([copySize]byte) }}
 // ReadFrom implements [io.ReaderFrom]. If r is a regular [*os.File], or an [*io.LimitedReader] of
 // one, more than 64 KiB of it are sent as by [reactor.Conn.SendFile], unless the loop does TLS.
 // The file's offset and the limit advance by the count, and a file that shrinks or grows
-// meanwhile is sent up to its new end. Anything else is copied with Write.
+// meanwhile is sent up to its new end. Another Conn is passed on as by its WriteTo, and anything
+// else is copied with Write.
 func (c *Conn) ReadFrom(r io.Reader) (int64, error) {
+	n, err := c.readFrom(r)
+	if err != nil {
+		err = c.opError("readfrom", err)
+	}
+	return n, err
+}
+
+func (c *Conn) readFrom(r io.Reader) (int64, error) {
+	if source, ok := r.(*Conn); ok {
+		return source.writeTo(c)
+	}
 	n, err := c.sendIfFile(r)
 	if err == nil {
 		buf := spareCopyBuffers.Get().(*[copySize]byte)
@@ -34,9 +46,6 @@ func (c *Conn) ReadFrom(r io.Reader) (int64, error) {
 		var copied int64
 		copied, err = io.CopyBuffer(struct{ io.Writer }{c}, r, buf[:])
 		n += copied
-	}
-	if err != nil {
-		err = c.opError("readfrom", err)
 	}
 	return n, err
 }

@@ -19,7 +19,7 @@ import (
 
 // sendOnStalledDisk opens a connection that writes "<", n bytes of f and ">", and closes.
 func sendOnStalledDisk(t *testing.T, s *looptest.Sim, f *os.File, n int64, cfg reactor.ConnConfig) (*conntest.End, *sim.Peer) {
-	s.Kernel.StallDisk()
+	s.Kernel.StallPreloads()
 	h := conntest.Record(t, conntest.Script{Open: func(c *reactor.Conn) {
 		_, _ = c.Write([]byte("<"))
 		c.SendFile(f, 0, n)
@@ -62,7 +62,7 @@ func TestStalledDiskHoldsUpOnlyItsConnectionAndTimesNothingOut(t *testing.T) {
 		assert.Equal(t, "echo", readAvailable(s, other))
 		s.Until(s.Loop.Schedule(time.Minute, looptest.Nothing).IsDone)
 
-		require.Equal(t, 1, s.Kernel.ResumeDisk())
+		require.Equal(t, 1, s.Kernel.ResumePreloads())
 		assert.True(t, string(content)+">" == readAvailable(s, peer))
 		s.Terminate()
 	}
@@ -83,7 +83,7 @@ func TestConnectionsTakeTurnsAtTheDiskAndMayEndMeanwhile(t *testing.T) {
 		stepAWhile(s)
 		require.ErrorIs(t, ends[i].Err(), errTestCause)
 	}
-	assert.Equal(t, 16, s.Kernel.ResumeDisk())
+	assert.Equal(t, 16, s.Kernel.ResumePreloads())
 	for _, peer := range peers[1:19] {
 		assert.Equal(t, "<cold>", readAvailable(s, peer))
 	}
@@ -99,7 +99,7 @@ func TestLoopEndsWithoutWaitingForTheDisk(t *testing.T) {
 	s.Terminate()
 	require.Error(t, end.Err())
 	assert.Equal(t, 1, descriptorsOf(t, f), "the read still needs it")
-	s.Kernel.ResumeDisk()
+	s.Kernel.ResumePreloads()
 	testkit.Eventually(t, "the file is closed", func() bool { return descriptorsOf(t, f) == 0 })
 }
 

@@ -65,15 +65,15 @@ type Conn struct {
 	extras   *extras
 }
 
-// extras is the state that few connections need.
+// extras is the state that few connections need. What each message looks at comes first.
 type extras struct {
 	stage    stage // Nil for a connection in clear.
-	err      error // Why the connection is ending.
+	flow     *Flow // Of its input, in a relay.
 	files    []*region
 	waiters  []waiter
+	err      error // Why the connection is ending.
 	jobs     jobs
 	handover *handover
-	flow     *Flow // Of its input, in a relay.
 	timers   executor.TimerScope
 	ctx      context.Context
 	cancel   context.CancelCauseFunc

@@ -23,11 +23,11 @@ type Flow struct {
 	passed int64 // Bytes that to has taken.
 	end    int64 // The position in to's output that follows the last of them.
 
+	splicer
+
 	whole bool  // from's peer has finished, and none of its input was dropped.
 	cut   error // Why from has ended without that. to is reset once its output is sent.
 	lost  error // Why to has refused some input.
-
-	splicer
 }
 
 // RelayRefusal returns why the connection cannot join a relay, or nil. One that has failed

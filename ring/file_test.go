@@ -23,7 +23,7 @@ func TestCloseLosesOnlyTheFileOperationsThatTheKernelHas(t *testing.T) {
 	defer runtime.UnlockOSThread()
 	sys, err := system.New()
 	require.NoError(t, err)
-	defer sys.Release()
+	defer func() { assert.NoError(t, sys.Release()) }()
 	s, err := open(Options{SubmissionQueue: 1}, sys.WakeFD())
 	require.NoError(t, err)
 	f, err := os.Create(filepath.Join(t.TempDir(), "file"))

@@ -89,7 +89,7 @@ func (t *Table) dispatchFiles() {
 func (t *Table) vacate() error {
 	for t.files.onSelector > 0 {
 		_, err := t.selector.Select(selector.Forever)
-		for t.selector.Next() != nil { //nolint:revive // These are of endpoints that settle gave up.
+		for t.selector.Next() != nil { // These are of endpoints that settle gave up.
 		}
 		t.dispatchFiles()
 		if err != nil && !errors.Is(err, selector.ErrInterrupted) {

@@ -1,0 +1,112 @@
+package snippets_test
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ringloop/ringloop/internal/testkit"
+	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/reactor/reactortest"
+)
+
+func serveHeader(c *reactor.Conn, file *reactor.File) {
+	p := make([]byte, 512)
+	err := file.ReadAt(p, 0, func(n int, err error) {
+		if err != nil && err != io.EOF {
+			c.Abort(err)
+			return
+		}
+		c.Write(p[:n])
+	})
+	if err != nil { // Refused, so the function will not be called.
+		c.Abort(err)
+	}
+}
+
+func TestFileIsReadOnTheLoop(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "data")
+	require.NoError(t, os.WriteFile(path, []byte("header"), 0o600))
+	onEachBackend(t, func(t *testing.T, group *reactor.Group) {
+		f, err := os.Open(path)
+		require.NoError(t, err)
+		defer f.Close()
+		loop := group.Next()
+		file, err := loop.File(f)
+		require.NoError(t, err)
+		ln := listen(t, group, opener{open: func(c *reactor.Conn) { serveHeader(c, file) }})
+		exchange(t, connect(t, ln.Addr()), "", "header")
+	})
+}
+
+// commit calls done once record is on the disk at off, or has failed to get there.
+func commit(file *reactor.File, record []byte, off int64, done func(error)) {
+	err := file.WriteAt(record, off, func(_ int, err error) {
+		if err == nil {
+			err = file.SyncData(done)
+		}
+		if err != nil {
+			done(err)
+		}
+	})
+	if err != nil {
+		done(err)
+	}
+}
+
+func TestCommitOnASimulatedDisk(t *testing.T) {
+	f, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer f.Close()
+	sim := reactortest.New(t, reactor.Config{})
+	file, err := sim.Loop().File(f)
+	require.NoError(t, err)
+	var results []error
+
+	sim.SetDiskLatency(time.Millisecond)
+	sim.FailDisk(func(op string) syscall.Errno {
+		if op == "sync" {
+			return syscall.EIO
+		}
+		return 0
+	})
+	commit(file, []byte("record"), 0, func(err error) { results = append(results, err) })
+	sim.Advance(time.Millisecond) // The write.
+	require.Empty(t, results)
+	sim.Advance(time.Millisecond) // The sync.
+	require.ErrorIs(t, results[0], syscall.EIO)
+}
+
+func readBlock(loop *reactor.Loop, path string, block int64, done func(int, error)) error {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECT, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	file, err := loop.File(f)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	p := reactor.AlignedBuffer(4096)
+	return file.ReadAt(p, block*4096, done)
+}
+
+func TestDirectRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "data")
+	require.NoError(t, os.WriteFile(path, make([]byte, 8192), 0o600))
+	onEachBackend(t, func(t *testing.T, group *reactor.Group) {
+		result, loop := make(chan error, 1), group.Next()
+		require.NoError(t, loop.Execute(func() {
+			if err := readBlock(loop, path, 1, func(_ int, err error) { result <- err }); err != nil {
+				result <- err
+			}
+		}))
+		require.NoError(t, testkit.Receive(t, result))
+	})
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"testing"
@@ -28,7 +29,6 @@ func BenchmarkAgainstRedis(b *testing.B) {
 	serverCPU, loadCPU := twoCPUs(b)
 	b.Setenv("GOMAXPROCS", "1") // As it would be, had the server been pinned from its start.
 
-	names := []string{"redis", "io_uring", "epoll"}
 	servers := []*servetest.Process{
 		startRedis(b), servetest.Start(b, reactor.IOURing, "-loops", "1"), servetest.Start(b, reactor.Epoll, "-loops", "1"),
 	}
@@ -40,9 +40,40 @@ func BenchmarkAgainstRedis(b *testing.B) {
 	}
 	for _, p := range servers {
 		require.NoError(b, exec.Command("taskset", "-a", "-c", "-p", serverCPU, strconv.Itoa(p.PID())).Run())
+	}
+	compare(b, "req/cpu-s", []string{"redis", "io_uring", "epoll"}, servers, turn)
+}
+
+// BenchmarkSyncedSets compares the SETs a second of kv -aof on one loop with those of
+// Redis with appendfsync always. A kv with no log shows the most that the client can do.
+// The logs are in TMPDIR, which should be on a real disk:
+//
+//	go test ./examples/kv -run '^$' -bench SyncedSets -benchtime 15x
+func BenchmarkSyncedSets(b *testing.B) {
+	needTools(b, "redis-benchmark")
+	backends.Require(b, reactor.IOURing)
+	servers := []*servetest.Process{startRedisWithLog(b, b.TempDir())}
+	for _, backend := range []reactor.Backend{reactor.IOURing, reactor.Epoll} {
+		servers = append(servers, servetest.Start(b, backend, "-loops", "1", "-aof", logPath(b)))
+	}
+	servers = append(servers, servetest.Start(b, reactor.IOURing, "-loops", "1"))
+	reported := regexp.MustCompile(`"SET","([\d.]+)"`)
+	compare(b, "sets/s", []string{"redis", "io_uring", "epoll", "no-log"}, servers, func(p *servetest.Process) float64 {
+		out := runTool(b, p.Addr, "", "redis-benchmark", "-t", "set", "-c", "128", "-n", "20000", "--csv")
+		match := reported.FindStringSubmatch(out)
+		require.NotNil(b, match, out)
+		rate, err := strconv.ParseFloat(match[1], 64)
+		require.NoError(b, err)
+		return rate
+	})
+}
+
+// compare gives each server a turn in each round. It reports the medians of their rates,
+// and of their ratios to the first, which is Redis.
+func compare(b *testing.B, unit string, names []string, servers []*servetest.Process, turn func(*servetest.Process) (rate float64)) {
+	for _, p := range servers {
 		turn(p) // Warms it up.
 	}
-
 	rates, ratios := make([][]float64, len(servers)), make([][]float64, len(servers))
 	for round := 0; b.Loop(); round++ {
 		for n := range servers {
@@ -55,7 +86,7 @@ func BenchmarkAgainstRedis(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	for i, name := range names {
-		b.ReportMetric(median(rates[i]), name+"-req/cpu-s")
+		b.ReportMetric(median(rates[i]), name+"-"+unit)
 		if i > 0 {
 			b.ReportMetric(median(ratios[i]), name+"/redis")
 		}

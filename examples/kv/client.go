@@ -31,6 +31,7 @@ type client struct {
 	reply        replier
 	channels     map[string]bool // Nil until the first SUBSCRIBE.
 	channelsCost int
+	held         heldReplies
 }
 
 // OnData answers one request. The connection calls it again for the rest of a
@@ -39,11 +40,15 @@ func (cl *client) OnData(c *reactor.Conn, in []byte) int {
 	used, err := cl.parser.parse(in)
 	c.CatchUp() // A reply must not overtake a message that was published before it.
 	switch args := cl.parser.args; {
+	case err != nil && cl.held.any():
+		used = cl.postpone()
 	case err != nil:
 		cl.reply.failure("ERR Protocol error: " + err.Error())
 		_ = cl.hangUp(nil)
 	case used > 0 && len(args) > 0:
-		cl.execute(args[0], args[1:])
+		if !cl.execute(args[0], args[1:]) {
+			used = cl.postpone()
+		}
 	}
 	cl.parser.release()
 	return used
@@ -51,16 +56,23 @@ func (cl *client) OnData(c *reactor.Conn, in []byte) int {
 
 func (cl *client) OnEOF(c *reactor.Conn, rest []byte) {
 	cl.leave()
-	cl.BaseHandler.OnEOF(c, rest)
+	if !cl.closeAfterHeld() {
+		cl.BaseHandler.OnEOF(c, rest)
+	}
 }
 
 func (cl *client) OnShutdown(c *reactor.Conn) {
 	cl.leave()
-	cl.BaseHandler.OnShutdown(c)
+	if !cl.closeAfterHeld() {
+		cl.BaseHandler.OnShutdown(c)
+	}
 }
 
 func (cl *client) OnClose(c *reactor.Conn, err error) {
 	cl.leave()
+	if cl.held.waiting {
+		cl.store.log.forget(c.Handle())
+	}
 	if errors.Is(err, reactor.ErrOutputFull) || errors.Is(err, os.ErrDeadlineExceeded) {
 		slog.Warn("dropped a client", "addr", c.RemoteAddr(), "cause", err)
 	}

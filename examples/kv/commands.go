@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -25,45 +25,62 @@ const (
 
 func refusef(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
-// command either writes a reply or returns a refusal. Its arguments are only lent.
+// command either gives a reply or returns a refusal. Its arguments are only lent.
 type command struct {
 	name             string
 	minArgs, maxArgs int
-	forSubscribers   bool
+	kind             commandKind
 	run              func(cl *client, args [][]byte) error
 }
 
+type commandKind int
+
+const (
+	ordinary       commandKind = iota
+	onStore                    // Its reply goes through client.answer, and so can wait behind others.
+	forSubscribers             // It may follow SUBSCRIBE.
+)
+
 var commands = []command{
-	{"get", 1, 1, false, (*client).get},
-	{"set", 2, maxArgs, false, (*client).set},
-	{"incr", 1, 1, false, (*client).incr},
-	{"del", 1, maxArgs, false, (*client).del},
-	{"expire", 2, maxArgs, false, (*client).expire},
-	{"publish", 2, 2, false, (*client).publish},
-	{"subscribe", 1, maxArgs, true, (*client).subscribe},
-	{"ping", 0, 1, true, (*client).ping},
-	{"echo", 1, 1, false, (*client).echo},
-	{"quit", 0, maxArgs, true, (*client).quit},
+	{"get", 1, 1, onStore, (*client).get},
+	{"set", 2, maxArgs, onStore, (*client).set},
+	{"incr", 1, 1, onStore, (*client).incr},
+	{"del", 1, maxArgs, onStore, (*client).del},
+	{"expire", 2, maxArgs, onStore, (*client).expire},
+	{"publish", 2, 2, ordinary, (*client).publish},
+	{"subscribe", 1, maxArgs, forSubscribers, (*client).subscribe},
+	{"ping", 0, 1, forSubscribers, (*client).ping},
+	{"echo", 1, 1, ordinary, (*client).echo},
+	{"quit", 0, maxArgs, forSubscribers, (*client).quit},
 	// A web page can make a browser post to loopback, with commands in the body.
-	{"post", 0, maxArgs, true, (*client).hangUp},
-	{"host:", 0, maxArgs, true, (*client).hangUp},
+	{"post", 0, maxArgs, forSubscribers, (*client).hangUp},
+	{"host:", 0, maxArgs, forSubscribers, (*client).hangUp},
 }
 
-func (cl *client) execute(name []byte, args [][]byte) {
+// execute does nothing and returns false if the request has to wait for the log.
+func (cl *client) execute(name []byte, args [][]byte) (done bool) {
 	var err error
 	switch cmd := lookUp(name); {
+	case cl.held.cost >= maxHeld:
+		return false
 	case cmd == nil:
 		err = unknownCommand(name, args)
 	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
 		err = refusef("ERR wrong number of arguments for '%s' command", cmd.name)
-	case cl.channels != nil && !cmd.forSubscribers:
+	case cl.channels != nil && cmd.kind != forSubscribers:
 		err = refusef("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", cmd.name)
+	case cl.held.any() && cmd.kind != onStore: // A PUBLISH, for one, could tell of a write too soon.
+		return false
 	default:
 		err = cmd.run(cl, args)
 	}
-	if err != nil {
-		cl.reply.failure(err.Error())
+	if errors.Is(err, errLogBusy) {
+		return false
 	}
+	if err != nil {
+		cl.answer(result{err: err})
+	}
+	return true
 }
 
 func lookUp(name []byte) *command {
@@ -94,21 +111,24 @@ func unknownCommand(name []byte, args [][]byte) error {
 }
 
 func (cl *client) get(args [][]byte) error {
-	if value, ok := cl.store.get(args[0]); ok {
-		cl.reply.bulk(value, cl.reply.shared)
-	} else {
-		cl.reply.raw(nilReply)
-	}
+	cl.answer(cl.store.read(args[0]))
 	return nil
 }
 
 func (cl *client) set(args [][]byte) error {
 	deadline, err := cl.parseSetOptions(args[2:])
-	if err == nil {
-		err = cl.store.set(args[0], bytes.Clone(args[1]), deadline)
+	if err != nil {
+		return err
 	}
+	value := append([]byte{}, args[1]...)
+	return cl.write(func() result { return cl.store.set(args[0], value, deadline) })
+}
+
+// write makes a change to the store, and answers with its result.
+func (cl *client) write(change func() result) error {
+	r, err := cl.store.write(change)
 	if err == nil {
-		cl.reply.raw(okReply)
+		cl.answer(r)
 	}
 	return err
 }
@@ -148,23 +168,18 @@ func (cl *client) expire(args [][]byte) error {
 		return refusef("ERR Unsupported option %s", clip(args[2], mostQuoted))
 	}
 	deadline, err := cl.parseDeadline("expire", args[1], second, math.MinInt64/second)
-	if err == nil {
-		cl.reply.integer(cl.store.expire(args[0], deadline))
+	if err != nil {
+		return err
 	}
-	return err
+	return cl.write(func() result { return cl.store.expire(args[0], deadline) })
 }
 
 func (cl *client) incr(args [][]byte) error {
-	n, err := cl.store.incr(args[0])
-	if err == nil {
-		cl.reply.integer(n)
-	}
-	return err
+	return cl.write(func() result { return cl.store.incr(args[0]) })
 }
 
 func (cl *client) del(keys [][]byte) error {
-	cl.reply.integer(cl.store.del(keys))
-	return nil
+	return cl.write(func() result { return cl.store.del(keys) })
 }
 
 func (cl *client) publish(args [][]byte) error {

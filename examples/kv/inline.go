@@ -12,7 +12,7 @@ const spaces = " \t\r\v\f"
 var errQuotes = errors.New("unbalanced quotes in request")
 
 // appendWords splits a typed request at its spaces, with the quoting of redis-cli.
-// The words overwrite line: none is longer than its spelling.
+// It leaves line unchanged, since a request that has to wait is parsed again.
 func appendWords(words [][]byte, line []byte) ([][]byte, error) {
 	for {
 		line = bytes.TrimLeft(line, spaces)
@@ -23,7 +23,7 @@ func appendWords(words [][]byte, line []byte) ([][]byte, error) {
 		if end < 0 {
 			return append(words, line), nil
 		}
-		word, rest := line[:end], line[end:]
+		word, rest := line[:end:end], line[end:]
 		if rest[0] == '"' || rest[0] == '\'' {
 			var ok bool
 			word, rest, ok = appendQuoted(word, rest[1:], rest[0])

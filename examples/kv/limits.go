@@ -20,9 +20,20 @@ const (
 	stallTimeout = time.Minute
 	// maxSubscribed is the memory for one client's channels. Past it, SUBSCRIBE fails.
 	maxSubscribed = 1 << 20
-	// overhead is what a key or a channel is taken to cost, besides its bytes.
+	// overhead is what a key, a channel or a held reply is taken to cost, besides its bytes.
 	overhead = 128
+	// worthKeeping is the longest list of arguments or replies whose memory an idle client keeps.
+	worthKeeping = 64
 )
+
+// With -aof, a client's requests wait at either of these limits.
+const (
+	maxBatch = 8 << 20   // Bytes of records that gather during one sync.
+	maxHeld  = 256 << 10 // The cost of one client's replies that wait for a sync.
+)
+
+// maxRecord allows for a record being longer than its request.
+const maxRecord = maxRequest + 1<<10
 
 var listenConfig = reactor.ListenConfig{
 	MaxConns: 10_000,

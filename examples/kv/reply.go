@@ -22,11 +22,36 @@ var (
 	oneLine = strings.NewReplacer("\r", " ", "\n", " ")
 )
 
+// result is what a command on the store replies: the first of err, text, value and n that is set.
+type result struct {
+	err   error
+	text  []byte // A whole reply, such as okReply.
+	value []byte // It never changes.
+	n     int64
+
+	// With a log, the reply must wait until that is synced up to after.
+	after position
+	key   []byte // Of a GET that must wait. It is read again if the sync fails.
+}
+
 // replier writes replies to a client. It ignores errors: a write fails only on a
 // connection that is ending, and OnClose gets the cause.
 type replier struct {
 	conn   *reactor.Conn
 	header [24]byte
+}
+
+func (r *replier) result(res *result) {
+	switch {
+	case res.err != nil:
+		r.failure(res.err.Error())
+	case res.text != nil:
+		r.raw(res.text)
+	case res.value != nil:
+		r.bulk(res.value, r.shared)
+	default:
+		r.integer(res.n)
+	}
 }
 
 func (r *replier) raw(p []byte) { _, _ = r.conn.Write(p) }

@@ -21,6 +21,7 @@ var (
 // whole yet, so that one which trickles in costs linear time.
 type parser struct {
 	lines *codec.Decoder
+	limit int      // The most bytes in an array.
 	next  int      // Where the next argument starts, or 0 before the array's header.
 	left  int      // How many arguments are still to come.
 	args  [][]byte // Reused from one request to the next.
@@ -28,7 +29,7 @@ type parser struct {
 
 var inlineFormat = codec.Lines(maxInline)
 
-func newParser() parser { return parser{lines: codec.NewDecoder(inlineFormat)} }
+func newParser() parser { return parser{lines: codec.NewDecoder(inlineFormat), limit: maxRequest} }
 
 // parse reads the request at the front of in, which must not be empty, and returns
 // how many bytes it took up: 0 if it is not whole yet. Otherwise p.args points into in.
@@ -49,7 +50,6 @@ func (p *parser) parse(in []byte) (used int, err error) {
 
 // release forgets the arguments, which would keep the input's memory alive.
 func (p *parser) release() {
-	const worthKeeping = 64
 	clear(p.args)
 	p.args = p.args[:0]
 	if cap(p.args) > worthKeeping {
@@ -76,7 +76,7 @@ func (p *parser) parseArray(in []byte, collect bool) (used int, err error) {
 		p.next, p.left = size, int(count)
 	}
 	for ; p.left > 0; p.left-- {
-		arg, size, err := parseBulk(in[p.next:], maxRequest-p.next)
+		arg, size, err := parseBulk(in[p.next:], p.limit-p.next)
 		if size == 0 {
 			return 0, err
 		}

@@ -14,20 +14,31 @@ type store struct {
 	now       func() instant
 	sweeper   *reactor.Loop
 	maxMemory int
+	log       *appendLog // Nil without -aof.
 
-	mu       sync.Mutex
-	entries  map[string]*entry
-	memory   int // The cost of the entries.
-	expiring expiryHeap
-	alarm    alarm
+	mu        sync.Mutex
+	entries   map[string]*entry
+	memory    int // The cost of the entries.
+	expiring  expiryHeap
+	alarm     alarm
+	removedAt position // The end of the last record that may be why a key is missing.
 }
 
 type entry struct {
-	key      string
+	key string
+	state
+	index     int      // In store.expiring, unless the deadline is never.
+	changedAt position // The end of the record of its last change.
+}
+
+// state is what a key holds.
+type state struct {
 	value    []byte // Replaced and never changed, so that replies can share it.
 	deadline instant
-	index    int // In store.mortals, unless the deadline is never.
 }
+
+// absent is the state of a key that does not exist. An empty value is not nil.
+var absent = state{nil, never}
 
 func (e *entry) cost() int { return overhead + len(e.key) + len(e.value) }
 
@@ -35,68 +46,102 @@ func newStore(sweeper *reactor.Loop, maxMemory int) *store {
 	return &store{now: newClock(), sweeper: sweeper, maxMemory: maxMemory, entries: map[string]*entry{}}
 }
 
-func (s *store) get(key []byte) (value []byte, ok bool) {
+// read is GET. It waits for the log only if the key's last change does.
+func (s *store) read(key []byte) result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.find(key); e != nil {
-		return e.value, true
+	e := s.find(key)
+	r := result{text: nilReply, after: s.removedAt}
+	if e != nil {
+		r = result{value: e.value, after: e.changedAt}
 	}
-	return nil, false
+	r.after = s.log.unsynced(r.after)
+	if r.after != 0 {
+		r.key = append([]byte{}, key...)
+	}
+	return r
 }
 
-// set keeps value.
-func (s *store) set(key, value []byte, deadline instant) error {
+// write runs change under the lock, unless the log cannot take its record. Even a result
+// that changes nothing rests on earlier writes, so it waits for all of them.
+func (s *store) write(change func() result) (result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e, err := s.put(s.find(key), key, value)
-	if err == nil {
-		s.setDeadline(e, deadline)
+	if s.log == nil {
+		return change(), nil
 	}
-	return err
+	if err := s.log.admit(); err != nil {
+		return result{}, err
+	}
+	r := change()
+	r.after = s.log.unsynced(s.log.end())
+	return r, nil
+}
+
+// The rest needs the lock.
+
+// set keeps value, which is not nil.
+func (s *store) set(key, value []byte, deadline instant) result {
+	if err := s.replace(s.find(key), key, value, deadline); err != nil {
+		return result{err: err}
+	}
+	return result{text: okReply}
 }
 
 // incr leaves the key's deadline as it is.
-func (s *store) incr(key []byte) (n int64, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	e, ok := s.find(key), true
+func (s *store) incr(key []byte) result {
+	e, was := s.find(key), absent
 	if e != nil {
-		n, ok = parseInt(e.value)
+		was = e.state
 	}
+	n, err := successor(was.value)
+	if err == nil {
+		err = s.replace(e, key, strconv.AppendInt(nil, n, 10), was.deadline)
+	}
+	return result{n: n, err: err}
+}
+
+// successor returns the number after value. Nil counts as zero.
+func successor(value []byte) (int64, error) {
+	n, ok := parseInt(value)
 	switch {
-	case !ok:
+	case !ok && value != nil:
 		return 0, errNotInteger
 	case n == math.MaxInt64:
 		return 0, errOverflow
 	}
-	_, err = s.put(e, key, strconv.AppendInt(nil, n+1, 10))
-	return n + 1, err
+	return n + 1, nil
 }
 
-func (s *store) del(keys [][]byte) (found int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *store) del(keys [][]byte) (r result) {
 	for _, key := range keys {
 		if e := s.find(key); e != nil {
+			s.log.remember(e)
 			s.remove(e)
-			found++
+			r.n++
 		}
 	}
-	return found
+	if r.n > 0 && s.log != nil {
+		s.removedAt = s.log.appendDel(keys)
+	}
+	return r
 }
 
-func (s *store) expire(key []byte, deadline instant) (found int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *store) expire(key []byte, deadline instant) result {
+	if deadline <= s.now() {
+		return s.del([][]byte{key})
+	}
 	e := s.find(key)
 	if e == nil {
-		return 0
+		return result{n: 0}
 	}
+	s.log.remember(e)
 	s.setDeadline(e, deadline)
-	return 1
+	if s.log != nil {
+		e.changedAt = s.log.appendExpire(key, deadline)
+	}
+	return result{n: 1}
 }
-
-// The rest needs the lock.
 
 // find does not rely on the sweep, which may be late.
 func (s *store) find(key []byte) *entry {
@@ -108,26 +153,52 @@ func (s *store) find(key []byte) *entry {
 	return e
 }
 
-// put gives value to e, or to a new entry if e is nil.
-func (s *store) put(e *entry, key, value []byte) (*entry, error) {
+// replace gives a value and a deadline to e, or to a new entry if e is nil.
+func (s *store) replace(e *entry, key, value []byte, deadline instant) error {
 	growth := overhead + len(key) + len(value)
 	if e != nil {
 		growth -= e.cost()
 	}
-	if growth > s.maxMemory-s.memory {
-		return nil, errNoMemory
+	if growth > max(s.maxMemory-s.memory, 0) { // A replay can leave more than maxMemory.
+		return errNoMemory
 	}
 	if e == nil {
-		e = &entry{key: string(key), deadline: never}
-		s.entries[e.key] = e
+		e = s.add(string(key))
 	}
-	e.value = value
-	s.memory += growth
-	return e, nil
+	s.log.remember(e)
+	s.assign(e, state{value, deadline})
+	if s.log != nil {
+		e.changedAt = s.log.appendSet(key, e.state)
+	}
+	return nil
+}
+
+// restore puts a key in a state that is in the log's file, whatever memory that takes.
+func (s *store) restore(key string, to state) {
+	if e := s.entries[key]; e != nil {
+		s.remove(e)
+	}
+	if to.value != nil && to.deadline > s.now() {
+		s.assign(s.add(key), to)
+	}
+}
+
+func (s *store) add(key string) *entry {
+	e := &entry{key: key, state: absent}
+	s.entries[key] = e
+	s.memory += e.cost()
+	return e
+}
+
+func (s *store) assign(e *entry, to state) {
+	s.memory += len(to.value) - len(e.value)
+	e.value = to.value
+	s.setDeadline(e, to.deadline)
 }
 
 func (s *store) remove(e *entry) {
 	s.setDeadline(e, never)
 	delete(s.entries, e.key)
 	s.memory -= e.cost()
+	s.removedAt = max(s.removedAt, e.changedAt) // That change may be why it has expired.
 }

@@ -96,8 +96,15 @@ func (p *Process) Signal(t testing.TB, sig syscall.Signal) {
 // Wait requires the process to exit with status 0.
 func (p *Process) Wait(t testing.TB) {
 	t.Helper()
+	status := p.Reap(t)
+	require.Zero(t, status, p.Log(t))
+}
+
+// Reap waits for the process to end, and returns its exit status: -1 after a signal.
+func (p *Process) Reap(t testing.TB) int {
+	t.Helper()
 	exited := make(chan error, 1)
 	go func() { exited <- p.cmd.Wait() }()
-	err := testkit.Receive(t, exited)
-	require.NoError(t, err, p.Log(t))
+	_ = testkit.Receive(t, exited) // The status tells.
+	return p.cmd.ProcessState.ExitCode()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,9 +20,14 @@ const leastPipeSize = 64 << 10
 // pipe implements [selector.Pipe].
 type pipe struct {
 	r, w  int
-	rest  []byte // Made on first use.
-	dirty bool   // It could not be emptied, and so takes nothing more.
+	rest  *restBuffer // Nil until it is needed.
+	dirty bool        // It could not be emptied, and so takes nothing more.
 }
+
+type restBuffer [selector.MaxSplice]byte
+
+// spareRestBuffers spares a loop whose pipe comes and goes the garbage.
+var spareRestBuffers = sync.Pool{New: func() any { return new(restBuffer) }}
 
 // NewPipe implements [selector.Streams].
 func (*System) NewPipe() (selector.Pipe, error) {
@@ -57,7 +63,7 @@ func (p *pipe) Splice(to, from, limit int) (s selector.Spliced) {
 // empty reads the n bytes that the pipe holds.
 func (p *pipe) empty(n int) ([]byte, error) {
 	if p.rest == nil {
-		p.rest = make([]byte, selector.MaxSplice)
+		p.rest = spareRestBuffers.Get().(*restBuffer)
 	}
 	if got, err := unix.Read(p.r, p.rest[:n]); got != n {
 		p.dirty = true
@@ -66,7 +72,13 @@ func (p *pipe) empty(n int) ([]byte, error) {
 	return p.rest[:n], nil
 }
 
-func (p *pipe) Close() error { return errors.Join(unix.Close(p.r), unix.Close(p.w)) }
+func (p *pipe) Close() error {
+	if p.rest != nil {
+		spareRestBuffers.Put(p.rest)
+		p.rest = nil
+	}
+	return errors.Join(unix.Close(p.r), unix.Close(p.w))
+}
 
 // splice bypasses the scheduler, as Write does. It has no MSG_NOSIGNAL, so a dead peer raises
 // SIGPIPE, as it does for a write of package net. The runtime ignores that.

@@ -27,6 +27,7 @@ type download struct {
 	region, next int64
 	secure       *tls.Config
 	addr         net.Addr
+	perByte      time.Duration // The client's pace, or zero.
 }
 
 func (d *download) OnOpen(c *reactor.Conn) {
@@ -46,12 +47,14 @@ func (d *download) OnDrain(c *reactor.Conn) {
 // fetch has the kernel discard the file as it arrives, which leaves the CPUs to the server.
 func (d *download) fetch(socket *os.File) (size int) {
 	defer func() { _ = socket.Close() }()
-	for fd, buf := int(socket.Fd()), make([]byte, 4<<20); ; {
+	start := time.Now()
+	for fd, buf := int(socket.Fd()), make([]byte, 256<<10); ; {
 		n, _, err := unix.Recvfrom(fd, buf, unix.MSG_TRUNC)
 		if n <= 0 && err != unix.EINTR {
 			return size
 		}
 		size += max(n, 0)
+		time.Sleep(time.Duration(size)*d.perByte - time.Since(start))
 	}
 }
 
@@ -110,9 +113,15 @@ func BenchmarkSendCachedFile(b *testing.B) {
 
 // BenchmarkEchoBesideAFile reports how long an echo takes while its loop sends a file: one that
 // has just been dropped from the page cache, and for comparison one that has not. TMPDIR must
-// be on a disk.
+// be on a disk. At full speed with few CPUs, the echo's threads also wait for one of those.
 func BenchmarkEchoBesideAFile(b *testing.B) {
+	b.Run("1Gbps", func(b *testing.B) { benchmarkEchoBesideAFile(b, 8*time.Nanosecond) })
+	b.Run("full speed", func(b *testing.B) { benchmarkEchoBesideAFile(b, 0) })
+}
+
+func benchmarkEchoBesideAFile(b *testing.B, perByte time.Duration) {
 	eachDownload(b, func(b *testing.B, g *reactor.Group, d *download) {
+		d.perByte = perByte
 		echo := dialBlocking(b, listenOn(b, g, conntest.Echo, nil), nil)
 		defer func() { _ = echo.Close() }()
 		var cold, cached []time.Duration

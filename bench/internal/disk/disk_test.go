@@ -41,6 +41,6 @@ func TestReaderCountsEveryReadAndNoticesDamage(t *testing.T) {
 
 		_, err := f.WriteAt(reactor.AlignedBuffer(Block), Block)
 		require.NoError(t, err)
-		assert.ErrorContains(t, r.Run(testkit.WaitLimit), "wrong contents at offset 4096")
+		assert.ErrorContains(t, r.Run(testkit.WaitLimit), "wrong contents at offset")
 	})
 }

@@ -51,14 +51,15 @@ func (*System) Now() time.Duration { return Now() }
 // they need never read it.
 func (s *System) WakeFD() int { return s.wakeFD }
 
+// one is what Wake adds to the eventfd.
+var one = binary.NativeEndian.AppendUint64(nil, 1)
+
 // Wake implements [selector.Clock].
 func (s *System) Wake() {
-	var one [8]byte
-	binary.NativeEndian.PutUint64(one[:], 1)
 	s.wakeMu.RLock()
 	defer s.wakeMu.RUnlock()
 	if s.wakeFD >= 0 {
-		_, _ = unix.Write(s.wakeFD, one[:]) // Fails only after 2^64 wakeups.
+		_, _ = unix.Write(s.wakeFD, one) // Fails only after 2^64 wakeups.
 	}
 }
 

@@ -61,6 +61,12 @@ func (cl *client) OnEOF(c *reactor.Conn, rest []byte) {
 	}
 }
 
+func (cl *client) OnDrain(c *reactor.Conn) {
+	if cl.held.any() && !cl.held.waiting {
+		cl.release(c)
+	}
+}
+
 func (cl *client) OnShutdown(c *reactor.Conn) {
 	cl.leave()
 	if !cl.closeAfterHeld() {

@@ -63,7 +63,8 @@ func (cl *client) release(c *reactor.Conn) {
 	synced, failure := cl.store.log.progress()
 	sent := 0
 	for _, r := range h.results {
-		if r.after > synced && failure == nil {
+		// After a failure, values come back that may be far larger than the cost allowed for.
+		if failure == nil && r.after > synced || failure != nil && !c.Writable() {
 			break
 		}
 		h.cost -= r.cost()
@@ -79,6 +80,8 @@ func (cl *client) release(c *reactor.Conn) {
 	h.results, h.waiting = slices.Delete(h.results, 0, sent), false
 
 	switch {
+	case h.any() && failure != nil: // OnDrain sends the rest.
+		return
 	case h.any():
 		cl.await()
 	case h.closing:

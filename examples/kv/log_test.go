@@ -285,3 +285,15 @@ func TestSeededSchedulesShowOnlyWhatIsDurable(t *testing.T) {
 		require.Equal(t, asked, answered, "seed %d", seed)
 	}
 }
+
+// A GET that waits is counted at the size of the new value, and a failure brings back the old.
+func TestLargeValueThatAFailureRestoresDoesNotOverflowItsReader(t *testing.T) {
+	l, value := newLogged(t), strings.Repeat("x", 1<<20)
+	l.client(array("SET", "k", value))
+	l.commit()
+	l.client("DEL k\n")
+	reader := l.client(strings.Repeat("GET k\n", 40) + "PING\n")
+	l.fail(syscall.ENOSPC)
+	assert.Equal(t, 40*len(bulk(value))+len("+PONG\r\n"), len(reader.Received()))
+	assert.False(t, reader.EOF())
+}

@@ -68,6 +68,20 @@ func damage(offset position, cause error) error {
 // nextRecord matches the end of one record and the start of another.
 var nextRecord = regexp.MustCompile(`\r\n\*\d+\r\n\$\d\r\n(?i:set|del|incr|pexpireat|select|multi|exec)\r\n`)
 
+// tornHeader matches as much of a count or a length as can come before its newline.
+var tornHeader = regexp.MustCompile(`^[*$](\d+\r?)?$`)
+
+// checkTorn tells whether a tear explains why record is not whole. Its first sound bytes have been parsed.
+func checkTorn(record []byte, sound int) error {
+	switch rest := record[sound:]; {
+	case len(rest) > 0 && bytes.IndexByte(rest, '\n') < 0 && !tornHeader.Match(rest):
+		return fmt.Errorf("expected a length, got %q", rest)
+	case nextRecord.Match(record): // Damage that raises a length has this effect.
+		return errors.New("its length reaches past the end of the file, over what look like later records")
+	}
+	return nil
+}
+
 // split is a bufio.SplitFunc for records. It leaves their words in the parser.
 func (r *replayer) split(in []byte, atEOF bool) (used int, record []byte, err error) {
 	r.parser.release()
@@ -80,9 +94,8 @@ func (r *replayer) split(in []byte, atEOF bool) (used int, record []byte, err er
 	default:
 		used, err = r.parser.parse(in)
 	}
-	// A length that damage has raised also reaches past the end, but over later records.
-	if used == 0 && err == nil && atEOF && nextRecord.Match(in) {
-		err = errors.New("its length reaches past the end of the file, over what look like later records")
+	if used == 0 && err == nil && atEOF {
+		err = checkTorn(in, r.parser.next)
 	}
 	switch {
 	case err != nil:

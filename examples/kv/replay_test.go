@@ -103,3 +103,10 @@ func TestRecordOfTheLargestRequestIsReplayed(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, data["k"].value, len(value))
 }
+
+func TestEndThatNoRecordStartsWithIsNotATear(t *testing.T) {
+	for _, end := range []string{"* buy milk", "*\r", "*3\rX", "*2\r\n$3\r\nDEL\r\n$1\rXk\rX"} {
+		_, _, err := replayText(units[0] + end)
+		assert.ErrorContains(t, err, fmt.Sprintf("offset %d: ", len(units[0])), "%q", end)
+	}
+}

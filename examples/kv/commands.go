@@ -74,11 +74,11 @@ func (cl *client) execute(name []byte, args [][]byte) (done bool) {
 	default:
 		err = cmd.run(cl, args)
 	}
-	if errors.Is(err, errLogBusy) {
-		return false
-	}
 	if err != nil {
-		cl.answer(result{err: err})
+		if errors.Is(err, errLogBusy) {
+			return false
+		}
+		cl.answer(&result{err: err})
 	}
 	return true
 }
@@ -111,8 +111,21 @@ func unknownCommand(name []byte, args [][]byte) error {
 }
 
 func (cl *client) get(args [][]byte) error {
-	cl.answer(cl.store.read(args[0]))
+	var r result
+	cl.read(&r, args[0])
+	cl.answer(&r)
 	return nil
+}
+
+// read makes r the reply to a GET.
+func (cl *client) read(r *result, key []byte) {
+	r.value, r.after = cl.store.get(key)
+	if r.value == nil {
+		r.text = nilReply
+	}
+	if r.after != 0 {
+		r.key = append([]byte{}, key...)
+	}
 }
 
 func (cl *client) set(args [][]byte) error {
@@ -120,13 +133,13 @@ func (cl *client) set(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	value := append([]byte{}, args[1]...)
-	return cl.write(func() result { return cl.store.set(args[0], value, deadline) })
+	value, r := append([]byte{}, args[1]...), result{text: okReply}
+	return cl.write(&r, func() { r.err = cl.store.set(args[0], value, deadline) })
 }
 
-// write makes a change to the store, and answers with its result.
-func (cl *client) write(change func() result) error {
-	r, err := cl.store.write(change)
+// write makes a change to the store, and answers with r, which change fills in.
+func (cl *client) write(r *result, change func()) (err error) {
+	r.after, err = cl.store.write(change)
 	if err == nil {
 		cl.answer(r)
 	}
@@ -171,15 +184,18 @@ func (cl *client) expire(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return cl.write(func() result { return cl.store.expire(args[0], deadline) })
+	var r result
+	return cl.write(&r, func() { r.n = cl.store.expire(args[0], deadline) })
 }
 
 func (cl *client) incr(args [][]byte) error {
-	return cl.write(func() result { return cl.store.incr(args[0]) })
+	var r result
+	return cl.write(&r, func() { r.n, r.err = cl.store.incr(args[0]) })
 }
 
 func (cl *client) del(keys [][]byte) error {
-	return cl.write(func() result { return cl.store.del(keys) })
+	var r result
+	return cl.write(&r, func() { r.n = cl.store.del(keys) })
 }
 
 func (cl *client) publish(args [][]byte) error {

@@ -21,12 +21,12 @@ func (h *heldReplies) any() bool { return len(h.results) > 0 }
 func (r *result) cost() int { return overhead + len(r.key) + len(r.value) }
 
 // answer replies now if it can, and otherwise holds the reply.
-func (cl *client) answer(r result) {
+func (cl *client) answer(r *result) {
 	if r.after == 0 && !cl.held.any() {
-		cl.reply.result(&r)
+		cl.reply.result(r)
 		return
 	}
-	cl.held.results = append(cl.held.results, r)
+	cl.held.results = append(cl.held.results, *r)
 	cl.held.cost += r.cost()
 	cl.await()
 }
@@ -71,7 +71,9 @@ func (cl *client) release(c *reactor.Conn) {
 		sent++
 		switch { // If what it rests on has been undone, so is the reply.
 		case r.after > synced && r.key != nil:
-			r = cl.store.read(r.key)
+			key := r.key
+			r = result{}
+			cl.read(&r, key)
 		case r.after > synced:
 			r = result{err: failure}
 		}

@@ -78,7 +78,8 @@ func TestRedisBenchmarkWorks(t *testing.T) {
 	eachServer(t, func(t *testing.T, addr string, s *server) {
 		out := runTool(t, addr, "", "redis-benchmark", "-t", "ping,set,get,incr", "-n", "1024", "-c", "8", "-P", "4", "-q")
 		assert.Equal(t, 5, strings.Count(out, "requests per second"), out)
-		assert.Equal(t, "1024", string(s.store.read([]byte("counter:__rand_int__")).value))
+		counter, _ := s.store.get([]byte("counter:__rand_int__"))
+		assert.Equal(t, "1024", string(counter))
 	})
 }
 

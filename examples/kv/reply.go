@@ -23,6 +23,7 @@ var (
 )
 
 // result is what a command on the store replies: the first of err, text, value and n that is set.
+// It is passed by pointer, since copying it from call to call slows every command.
 type result struct {
 	err   error
 	text  []byte // A whole reply, such as okReply.

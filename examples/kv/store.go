@@ -46,59 +46,50 @@ func newStore(sweeper *reactor.Loop, maxMemory int) *store {
 	return &store{now: newClock(), sweeper: sweeper, maxMemory: maxMemory, entries: map[string]*entry{}}
 }
 
-// read is GET. It waits for the log only if the key's last change does.
-func (s *store) read(key []byte) result {
+// get returns nil for a missing key. Its reply waits for the log only if the key's last change does.
+func (s *store) get(key []byte) (value []byte, after position) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e := s.find(key)
-	r := result{text: nilReply, after: s.removedAt}
-	if e != nil {
-		r = result{value: e.value, after: e.changedAt}
+	if e := s.find(key); e != nil {
+		return e.value, s.log.unsynced(e.changedAt)
 	}
-	r.after = s.log.unsynced(r.after)
-	if r.after != 0 {
-		r.key = append([]byte{}, key...)
-	}
-	return r
+	return nil, s.log.unsynced(s.removedAt)
 }
 
-// write runs change under the lock, unless the log cannot take its record. Even a result
-// that changes nothing rests on earlier writes, so it waits for all of them.
-func (s *store) write(change func() result) (result, error) {
+// write runs change under the lock, unless the log cannot take its record. Even a reply
+// to one that changes nothing rests on earlier writes, so it waits for all of them.
+func (s *store) write(change func()) (after position, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.log == nil {
-		return change(), nil
+		change()
+		return 0, nil
 	}
 	if err := s.log.admit(); err != nil {
-		return result{}, err
+		return 0, err
 	}
-	r := change()
-	r.after = s.log.unsynced(s.log.end())
-	return r, nil
+	change()
+	return s.log.unsynced(s.log.end()), nil
 }
 
 // The rest needs the lock.
 
 // set keeps value, which is not nil.
-func (s *store) set(key, value []byte, deadline instant) result {
-	if err := s.replace(s.find(key), key, value, deadline); err != nil {
-		return result{err: err}
-	}
-	return result{text: okReply}
+func (s *store) set(key, value []byte, deadline instant) error {
+	return s.replace(s.find(key), key, value, deadline)
 }
 
 // incr leaves the key's deadline as it is.
-func (s *store) incr(key []byte) result {
+func (s *store) incr(key []byte) (int64, error) {
 	e, was := s.find(key), absent
 	if e != nil {
 		was = e.state
 	}
 	n, err := successor(was.value)
-	if err == nil {
-		err = s.replace(e, key, strconv.AppendInt(nil, n, 10), was.deadline)
+	if err != nil {
+		return 0, err
 	}
-	return result{n: n, err: err}
+	return n, s.replace(e, key, strconv.AppendInt(nil, n, 10), was.deadline)
 }
 
 // successor returns the number after value. Nil counts as zero.
@@ -113,34 +104,34 @@ func successor(value []byte) (int64, error) {
 	return n + 1, nil
 }
 
-func (s *store) del(keys [][]byte) (r result) {
+func (s *store) del(keys [][]byte) (found int64) {
 	for _, key := range keys {
 		if e := s.find(key); e != nil {
 			s.log.remember(e)
 			s.remove(e)
-			r.n++
+			found++
 		}
 	}
-	if r.n > 0 && s.log != nil {
+	if found > 0 && s.log != nil {
 		s.removedAt = s.log.appendDel(keys)
 	}
-	return r
+	return found
 }
 
-func (s *store) expire(key []byte, deadline instant) result {
+func (s *store) expire(key []byte, deadline instant) (found int64) {
 	if deadline <= s.now() {
 		return s.del([][]byte{key})
 	}
 	e := s.find(key)
 	if e == nil {
-		return result{n: 0}
+		return 0
 	}
 	s.log.remember(e)
 	s.setDeadline(e, deadline)
 	if s.log != nil {
 		e.changedAt = s.log.appendExpire(key, deadline)
 	}
-	return result{n: 1}
+	return 1
 }
 
 // find does not rely on the sweep, which may be late.

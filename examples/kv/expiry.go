@@ -23,6 +23,10 @@ func newClock() func() instant {
 	return func() instant { return instant(start.UnixMilli() + time.Since(start).Milliseconds()) }
 }
 
+// wallClock is for deadlines that outlive the process. A monotonic clock falls behind it
+// when the machine sleeps or its time is corrected, and a restart would then expire keys early.
+func wallClock() instant { return instant(time.Now().UnixMilli()) }
+
 const (
 	sweepBatch  = 256           // Keys freed before the loop turns to its clients again.
 	longestWait = 3600 * second // Keeps a delay within a time.Duration.

@@ -24,6 +24,7 @@ func openLog(path string, s *store, loop *reactor.Loop) (*appendLog, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.now = wallClock
 	f := logFile{file: file}
 	end, err := f.load(s)
 	if err == nil {

@@ -122,6 +122,21 @@ func TestClosedFileRefusesAsPackageOSDoes(t *testing.T) {
 	})
 }
 
+func TestFileThatIsClosedMeanwhileIsTakenOrRefusedAsClosed(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		name := create(t, nil, os.O_RDONLY).Name()
+		for range 300 {
+			f := open(t, name, os.O_RDONLY)
+			closed := make(chan error, 1)
+			go func() { closed <- f.Close() }()
+			if _, err := r.Next().File(f); err != nil {
+				require.ErrorIs(t, err, os.ErrClosed)
+			}
+			require.NoError(t, testkit.Receive(t, closed))
+		}
+	})
+}
+
 func TestTerminatedLoopRefusesFiles(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		f := create(t, nil, os.O_RDWR)

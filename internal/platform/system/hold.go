@@ -37,23 +37,21 @@ func hold(f *os.File) (fd int, release func(), gone <-chan struct{}, err error) 
 	}
 	go func() {
 		defer close(ended)
-		kept := false
-		_ = raw.Control(func(own uintptr) { // If it fails, so does duplicateConn.
-			kept = closeWillNotWait(f, own)
-			if kept {
+		duplicate, err := -1, os.ErrClosed // Which is why Control would not call.
+		_ = raw.Control(func(own uintptr) {
+			if closeWillNotWait(f, own) {
+				err = nil
 				keep(int(own))
+			} else {
+				duplicate, err = duplicateFD(int(own))
 			}
 		})
-		if kept {
-			return
-		}
-		duplicate, err := duplicateConn(f)
 		if err != nil {
 			held <- err
-			return
+		} else if duplicate >= 0 {
+			keep(duplicate)
+			_ = unix.Close(duplicate)
 		}
-		keep(duplicate)
-		_ = unix.Close(duplicate)
 	}()
 	if err := <-held; err != nil {
 		return 0, nil, nil, err

@@ -25,7 +25,7 @@ func (s *epollSelector) OfferFile(op *selector.FileOp) bool {
 	vector.SetLen(len(op.Bytes))
 	n, _, errno := syscall.Syscall6(unix.SYS_PREADV2, uintptr(f.FD), uintptr(unsafe.Pointer(&vector)), 1, uintptr(op.Offset), 0, unix.RWF_NOWAIT)
 	if errno != 0 || n == 0 { // Linux 5.9 and 5.10 can return zero before the file's end.
-		f.NoCacheOnly = errno != 0 && errno != unix.EAGAIN
+		f.NoCacheOnly = errno == unix.EOPNOTSUPP || errno == unix.ENOSYS || errno == unix.EPERM // The last from seccomp.
 		return false
 	}
 	op.N, op.Errno = int(n), 0

@@ -107,7 +107,7 @@ func (l *Loop) refuseRebuilds(cause error) {
 func (l *Loop) checkSelector() {
 	h := &l.health
 	// File operations cannot be cancelled. The loop goes on with its turns until those in
-	// the selector have ended, and leaves new ones to the workers.
+	// the selector have ended, and leaves new ones to the workers until the turn after the rebuild.
 	due := len(h.requests) > 0 || h.spinning != nil
 	if vacated := l.table.DivertFiles(due || h.fault != nil); due && !vacated && h.fault == nil {
 		return
@@ -150,7 +150,6 @@ func (l *Loop) recoverFrom(cause error) {
 func (l *Loop) rebuild(c choice) error {
 	defer l.lap()
 	l.health.fruitless, l.health.spinning = 0, nil
-	l.table.DivertFiles(false)
 	next, err := l.openSelector(c.backend)
 	if err != nil {
 		err = fmt.Errorf("%w: rebuild: %w", ErrSelectorFailed, err)

@@ -7,10 +7,8 @@ import (
 	"github.com/ringloop/ringloop/internal/selector"
 )
 
-const (
-	sector = 512  // The smallest unit of a direct transfer.
-	page   = 4096 // Enough alignment for the memory of any.
-)
+// page is enough alignment for the memory of any direct transfer.
+const page = 4096
 
 // Aligned returns size zero bytes that begin on a page. Any goroutine may call it.
 func Aligned(size int) []byte {

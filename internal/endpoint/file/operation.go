@@ -53,7 +53,7 @@ func (op *operation) advance() (over bool, err error) {
 	switch {
 	case len(op.Bytes) == 0:
 		return true, nil
-	case op.asked == selector.FileRead && (op.N == 0 || op.File.Direct && op.N%sector != 0):
+	case op.asked == selector.FileRead && (op.N == 0 || op.File.Direct && op.N%op.File.OffsetAlign != 0):
 		return true, io.EOF // Only the end cuts a sector, and a read from there would be misaligned.
 	case op.N == 0:
 		return true, op.file.pathError("write", io.ErrUnexpectedEOF)

@@ -1,6 +1,7 @@
 package file_test
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"runtime"
@@ -32,10 +33,12 @@ type simulated struct {
 	errs  map[string]error
 }
 
-func simulate(t *testing.T) *simulated {
+func simulate(t *testing.T) *simulated { return simulateWith(t, reactor.Config{}) }
+
+func simulateWith(t *testing.T, cfg reactor.Config) *simulated {
 	testkit.CheckLeaks(t)
 	s := &simulated{t: t, os: create(t, nil, os.O_RDWR), errs: make(map[string]error)}
-	s.Sim = looptest.NewSim(t, reactor.Config{})
+	s.Sim = looptest.NewSim(t, cfg)
 	var err error
 	s.file, err = s.File(s.os)
 	require.NoError(t, err)
@@ -127,6 +130,36 @@ func TestRebuildWaitsForTheDiskWhileTheLoopWorks(t *testing.T) {
 	assert.Equal(t, []string{"meanwhile", "timer", "slow", "diverted"}, s.ended)
 	assert.Equal(t, map[string]error{"meanwhile": nil, "timer": tasks.ErrPending, "slow": nil, "diverted": nil}, s.errs)
 	assert.NoError(t, looptest.Outcome(t, rebuilt))
+}
+
+func TestSecondRebuildDoesNotWaitForAWriteStartedDuringTheFirst(t *testing.T) {
+	var s *simulated
+	s = simulateWith(t, reactor.Config{OnError: func(error) { s.write("slow", time.Minute) }})
+	s.Kernel.FailNewSelector(1, syscall.ENOMEM)
+	s.Group().Rebuild(reactor.Epoll)
+	s.Group().Rebuild(reactor.Epoll)
+	s.Until(func() bool { return s.Stats().Rebuilds == 1 })
+	assert.Zero(t, s.Elapsed())
+	s.await(1)
+	assert.NoError(t, s.errs["slow"])
+}
+
+func TestDirectReadEndsWithinALargeSector(t *testing.T) {
+	const sector, size = 4096, 4096 + 512
+	s := simulate(t)
+	f, err := s.File(create(t, noise(size), os.O_RDONLY|syscall.O_DIRECT))
+	require.NoError(t, err)
+	s.Kernel.OnDisk(func(op *selector.FileOp) syscall.Errno { // As a file system that checks alignment first.
+		op.File.OffsetAlign = sector
+		if op.Offset%sector != 0 {
+			return syscall.EINVAL
+		}
+		return 0
+	})
+	var got []result
+	require.NoError(t, f.ReadAt(reactor.AlignedBuffer(2*sector), 0, func(n int, err error) { got = append(got, result{n, err}) }))
+	s.Until(func() bool { return len(got) > 0 })
+	assert.Equal(t, []result{{size, io.EOF}}, got)
 }
 
 func TestSpinningSelectorIsReplacedOnceTheDiskHasAnswered(t *testing.T) {

@@ -28,6 +28,7 @@ var errNoCallback = badSetting(errors.New("a file operation needs a function to 
 // nil and calls done exactly once: later, on the loop, and before the loop terminates.
 // Results and errors are those of the os.File's method of the same name. Operations cannot
 // be cancelled, and run in any order, except that a sync follows the writes before it.
+// Unlike [Offload], they keep no connection open: call [Conn.PauseRead] until the answer.
 type File struct {
 	loop     *Loop
 	file     *file.File
@@ -78,7 +79,8 @@ func (f *File) WriteAt(p []byte, off int64, done func(n int, err error)) error {
 // tells only its own callback.
 //
 // Once a sync has failed, every later one on this File fails with the same error, since the
-// kernel may have dropped the data and would not say so again.
+// kernel may have dropped the data and would not say so again. For the same reason, sync an
+// os.File through one File only: another, or os.File.Sync, could take the kernel's one report.
 func (f *File) Sync(done func(error)) error { return f.sync("File.Sync", selector.FileSync, done) }
 
 // SyncData is Sync by fdatasync, which leaves out timestamps. It is faster when the writes

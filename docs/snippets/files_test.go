@@ -16,6 +16,7 @@ import (
 )
 
 func serveHeader(c *reactor.Conn, file *reactor.File) {
+	c.PauseRead()
 	p := make([]byte, 512)
 	err := file.ReadAt(p, 0, func(n int, err error) {
 		if err != nil && err != io.EOF {
@@ -23,6 +24,7 @@ func serveHeader(c *reactor.Conn, file *reactor.File) {
 			return
 		}
 		c.Write(p[:n])
+		c.ResumeRead()
 	})
 	if err != nil { // Refused, so the function will not be called.
 		c.Abort(err)
@@ -42,6 +44,24 @@ func TestFileIsReadOnTheLoop(t *testing.T) {
 		ln := listen(t, group, opener{open: func(c *reactor.Conn) { serveHeader(c, file) }})
 		exchange(t, connect(t, ln.Addr()), "", "header")
 	})
+}
+
+func TestPeerThatHasFinishedStillGetsTheFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "data")
+	require.NoError(t, os.WriteFile(path, []byte("header"), 0o600))
+	f, err := os.Open(path)
+	require.NoError(t, err)
+	defer f.Close()
+	sim := reactortest.New(t, reactor.Config{})
+	file, err := sim.Loop().File(f)
+	require.NoError(t, err)
+
+	sim.SetDiskLatency(time.Millisecond)
+	peer := sim.Accept(opener{open: func(c *reactor.Conn) { serveHeader(c, file) }}, reactor.ConnConfig{})
+	peer.CloseWrite()
+	sim.Advance(time.Second)
+	require.Equal(t, "header", peer.Received())
+	require.True(t, peer.EOF())
 }
 
 // commit calls done once record is on the disk at off, or has failed to get there.

@@ -10,6 +10,7 @@ import (
 
 // SetDiskLatency makes each read, write and sync of a [reactor.File] that starts from now
 // on take d, which only [Sim.Advance] or the end of the loop lets pass. The default is zero.
+// A read that the file's end cuts short takes d twice, since a second call finds the end.
 func (s *Sim) SetDiskLatency(d time.Duration) {
 	s.t.Helper()
 	if d < 0 {

@@ -54,6 +54,9 @@ func (e events) Failed(err error) {
 }
 
 func (e events) Ended(err error) {
+	if end, ok := e.c.handler.(*relayEnd); ok {
+		defer end.ended(err) // Even if a layer keeps OnClose from it, or panics.
+	}
 	e.c.origin.leave()
 	e.c.observeEnd(err)
 	e.c.UnsubscribeAll()

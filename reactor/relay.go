@@ -94,12 +94,14 @@ func (*relayEnd) OnDrain(*Conn)                   {}
 // OnShutdown goes on relaying, since only the peers know where their streams end.
 func (*relayEnd) OnShutdown(*Conn) {}
 
-func (e *relayEnd) OnClose(c *Conn, err error) {
+func (e *relayEnd) OnClose(c *Conn, err error) { e.previous.OnClose(c, err) }
+
+// ended follows OnClose.
+func (e *relayEnd) ended(err error) {
 	r := e.relay
 	r.err = cmp.Or(r.err, e.flow.Ended(err))
 	r.open--
 	if r.open == 0 && r.done != nil {
-		defer r.done(r.ends[0].flow.Sent(), r.ends[1].flow.Sent(), r.err) // Even if the handler panics.
+		r.done(r.ends[0].flow.Sent(), r.ends[1].flow.Sent(), r.err)
 	}
-	e.previous.OnClose(c, err)
 }

@@ -288,3 +288,20 @@ func TestRelayedConnectionCannotBeTakenOver(t *testing.T) {
 		})
 	}
 }
+
+// panicsAtClose is a layer whose OnClose never reaches the handler.
+type panicsAtClose struct{ reactor.Handler }
+
+func (panicsAtClose) OnClose(*reactor.Conn, error) { panic("in a layer") }
+
+// C4, C38
+func TestRelayEndsEvenIfALayerPanicsInOnClose(t *testing.T) {
+	var reported error
+	x := &simRelay{Sim: reactortest.New(t, reactor.Config{OnError: func(err error) { reported = err }}), t: t}
+	layers := []reactor.Layer{func(next reactor.Handler) reactor.Handler { return panicsAtClose{next} }}
+	x.a, x.b = x.Accept(reactor.BaseHandler{}, reactor.ConnConfig{Layers: layers}), x.Accept(reactor.BaseHandler{}, reactor.ConnConfig{})
+	x.join(x.a.Conn(), x.b.Conn())
+	x.a.Reset()
+	x.requireCut(syscall.ECONNRESET)
+	assert.ErrorIs(t, reported, tasks.ErrPanic)
+}

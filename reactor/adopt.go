@@ -116,7 +116,7 @@ func (a *adoption) prepare(nc net.Conn, cfg *AdoptConfig) (err error) {
 	if err != nil {
 		return err
 	}
-	a.settings.MayLinger = true
+	a.settings.MayLinger, a.settings.Adopted = true, true
 	if a.loop.core.ShuttingDown() {
 		return tasks.ErrShutdown
 	}

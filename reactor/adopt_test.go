@@ -350,3 +350,28 @@ func TestMovingUnderFullTrafficLosesNothing(t *testing.T) {
 		assert.Greater(t, moves, 50)
 	})
 }
+
+// adoptThenMakeBlocking clears O_NONBLOCK through a File that was taken before Adopt.
+func adoptThenMakeBlocking(t *testing.T, r *conntest.Rig) (*conntest.End, *conntest.Peer) {
+	accepted, peer := netPair(t, "tcp", nil)
+	kept, err := accepted.(*net.TCPConn).File()
+	require.NoError(t, err)
+	h := conntest.Record(t, conntest.Script{})
+	adopt(t, r, accepted, h, reactor.AdoptConfig{})
+	require.NoError(t, errors.Join(unix.SetNonblock(int(kept.Fd()), false), kept.Close()))
+	return h.Next(), peer
+}
+
+// C7, C32
+func TestSendFileDoesNotWaitForAnAdoptedSocketThatWasMadeBlocking(t *testing.T) {
+	content := conntest.Noise(0, 8<<20)
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		end, peer := adoptThenMakeBlocking(t, r)
+		f := fileOf(t, content)
+		end.Do(func(c *reactor.Conn) { c.SendFile(f, 0, int64(len(content))) })
+		for range 100 { // Enough turns to fill the socket.
+			end.Do(func(*reactor.Conn) {})
+		}
+		peer.ExpectBytes(content)
+	})
+}

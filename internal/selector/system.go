@@ -82,6 +82,9 @@ type Streams interface {
 	// StopLingering turns off an SO_LINGER that would make Close wait. It leaves one
 	// of zero seconds, which is ResetOnClose, and reports that.
 	StopLingering(fd int) (resets bool)
+	// KeepNonblocking undoes what another holder of the socket may have done. Only SendFile and
+	// Splice depend on it.
+	KeepNonblocking(fd int)
 	// NewPipe returns a Pipe, or an error if the caller had better copy.
 	NewPipe() (Pipe, error)
 

@@ -23,3 +23,10 @@ func (c *Conn) Adopt(site *Site, fd int, kind selector.Kind, events Events, inpu
 	c.begin()
 	s.openRecord() // It has no input yet, but may have met the end of the stream before it came.
 }
+
+// keepNonblocking comes before each call that would wait if O_NONBLOCK had been cleared.
+func (c *Conn) keepNonblocking() {
+	if c.site.Adopted {
+		c.site.system.KeepNonblocking(c.entry.FD())
+	}
+}

@@ -90,6 +90,7 @@ func (c *Conn) transmitFile(file *region) {
 	if !c.fileReady(file, maxSend) {
 		return
 	}
+	c.keepNonblocking()
 	n, err := file.send(c.site.system, c.entry.FD())
 	switch {
 	case errors.Is(err, syscall.EAGAIN):

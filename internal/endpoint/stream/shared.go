@@ -98,6 +98,7 @@ type Settings struct {
 	Timeouts     Timeouts
 	CloseTimeout time.Duration
 	MayLinger    bool // Somebody else has had the chance to set SO_LINGER.
+	Adopted      bool // Somebody else may still have a descriptor of the socket.
 
 	Prefaces         int // How many steps Events.Preface has.
 	TLS              *tls.Config

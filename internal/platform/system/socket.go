@@ -93,3 +93,7 @@ func (*System) CloseWrite(fd int) error {
 func (*System) ResetOnClose(fd int) error {
 	return os.NewSyscallError("setsockopt", unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}))
 }
+
+// KeepNonblocking implements [selector.Streams]. sendfile and splice have no flag against
+// waiting for a socket.
+func (*System) KeepNonblocking(fd int) { _ = setNonblocking(fd) }

@@ -167,3 +167,6 @@ func (k *Kernel) ResetOnClose(fd int) error {
 		return 0
 	})
 }
+
+// KeepNonblocking implements [selector.Streams]. No simulated socket ever blocks.
+func (*Kernel) KeepNonblocking(int) {}

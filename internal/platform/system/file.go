@@ -1,6 +1,7 @@
 package system
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -9,13 +10,19 @@ import (
 // SendFile implements [selector.Files]. A page that Cached has missed can stall it, so
 // unlike Write it tells the scheduler.
 func (s *System) SendFile(fd, file int, offset int64, n int) (int, error) {
+	sent, errno := sendReportingReset(fd, n, func() (int, unix.Errno) { return sendfile(fd, file, offset, n) })
+	switch errno {
+	case unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP, unix.EOVERFLOW:
+		return s.copyFile(fd, file, offset, n)
+	}
+	return sent, failure("sendfile", errno)
+}
+
+func sendfile(fd, file int, offset int64, n int) (int, unix.Errno) {
 	for {
-		switch sent, err := unix.Sendfile(fd, file, &offset, n); err {
-		case unix.EINTR:
-		case unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP, unix.EOVERFLOW:
-			return s.copyFile(fd, file, offset, n)
-		default:
-			return max(sent, 0), os.NewSyscallError("sendfile", err)
+		if sent, err := unix.Sendfile(fd, file, &offset, n); err != unix.EINTR {
+			errno, _ := errors.AsType[unix.Errno](err)
+			return max(sent, 0), errno
 		}
 	}
 }

@@ -52,32 +52,12 @@ func (p *pipe) Splice(to, from, limit int) (s selector.Spliced) {
 		s.ReadErr = socketFailure(errno)
 		return s
 	}
-	s.Sent, errno = p.send(to, taken)
+	s.Sent, errno = sendReportingReset(to, taken, func() (int, unix.Errno) { return splice(to, p.r, taken) })
 	s.WriteErr = socketFailure(errno)
 	if s.Sent < taken {
 		s.Rest, s.ReadErr = p.empty(taken - s.Sent)
 	}
 	return s
-}
-
-// send moves up to n bytes from the pipe to a socket.
-//
-// A splice that meets a reset after some bytes takes the socket's error, and returns only the
-// count. What is left, EPIPE and an end of input, would pass for a peer that had finished.
-func (p *pipe) send(to, n int) (sent int, errno unix.Errno) {
-	finished := peerFinished(to)
-	for moved := 1; sent < n && moved > 0; sent += moved {
-		moved, errno = splice(to, p.r, n-sent)
-	}
-	if errno == unix.EPIPE && sent > 0 && !finished {
-		errno = unix.ECONNRESET
-	}
-	return sent, errno
-}
-
-func peerFinished(fd int) bool {
-	fds := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
-	return PollNow(fds[:]) == 0 && fds[0].Revents&unix.POLLRDHUP != 0
 }
 
 // empty reads the n bytes that the pipe holds.

@@ -45,6 +45,18 @@ func spliceUntilFailure(t *testing.T, to int) (failure error) {
 	return failure
 }
 
+func sendFileUntilFailure(t *testing.T, to int) (failure error) {
+	file, err := unix.MemfdCreate("sparse", unix.MFD_CLOEXEC)
+	require.NoError(t, err)
+	defer func() { _ = unix.Close(file) }()
+	require.NoError(t, unix.Ftruncate(file, 1<<20))
+	testkit.Eventually(t, "the socket fails", func() bool {
+		_, failure = new(System).SendFile(to, file, 0, 1<<20)
+		return failure != nil && !errors.Is(failure, unix.EAGAIN)
+	})
+	return failure
+}
+
 // resetUnnoticed ends peer so that fd hears of it only in answer to its next bytes.
 func resetUnnoticed(t *testing.T, fd int, peer *net.TCPConn) {
 	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET}}
@@ -53,15 +65,17 @@ func resetUnnoticed(t *testing.T, fd int, peer *net.TCPConn) {
 	require.NoError(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0))
 }
 
-func TestResetInTheMiddleOfASpliceIsReported(t *testing.T) {
-	to, peer := narrowSocket(t)
-	resetUnnoticed(t, to, peer)
-	assert.ErrorIs(t, spliceUntilFailure(t, to), unix.ECONNRESET)
-}
+func TestFailureInTheMiddleOfACallTellsWhetherThePeerHadFinished(t *testing.T) {
+	for name, untilFailure := range map[string]func(*testing.T, int) error{"splice": spliceUntilFailure, "sendfile": sendFileUntilFailure} {
+		t.Run(name, func(t *testing.T) {
+			to, peer := narrowSocket(t)
+			resetUnnoticed(t, to, peer)
+			assert.ErrorIs(t, untilFailure(t, to), unix.ECONNRESET)
 
-func TestSpliceToAPeerThatHadFinishedIsABrokenPipe(t *testing.T) {
-	to, peer := narrowSocket(t)
-	require.NoError(t, peer.Close())
-	testkit.Eventually(t, "FIN arrives", func() bool { return peerFinished(to) })
-	assert.ErrorIs(t, spliceUntilFailure(t, to), unix.EPIPE)
+			to, peer = narrowSocket(t)
+			require.NoError(t, peer.Close())
+			testkit.Eventually(t, "FIN arrives", func() bool { return hangups(to) != 0 })
+			assert.ErrorIs(t, untilFailure(t, to), unix.EPIPE)
+		})
+	}
 }

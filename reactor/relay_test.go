@@ -265,3 +265,25 @@ func TestRelayRefusesConnectionsOfTwoLoops(t *testing.T) {
 		})
 	})
 }
+
+// C32, C38
+func TestSplicingKeepsAdoptedSocketsNonblocking(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
+		x := &liveRelay{t: t}
+		x.otherPipes = x.pipes()
+		x.endA, x.a = adoptThenMakeBlocking(t, r)
+		x.endB, x.b = adoptThenMakeBlocking(t, r)
+		x.endA.Do(func(a *reactor.Conn) { assert.NoError(t, reactor.Relay(a, x.endB.Conn, nil)) })
+		x.startSplicing()
+		x.pass(x.a, x.b, conntest.Noise(0, bulk))
+		for _, end := range []*conntest.End{x.endA, x.endB} {
+			end.Do(func(c *reactor.Conn) {
+				assert.NoError(t, c.Control(func(fd uintptr) error {
+					flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
+					assert.NotZero(t, flags&unix.O_NONBLOCK)
+					return err
+				}))
+			})
+		}
+	})
+}

@@ -150,6 +150,8 @@ func (f *Flow) inputReady() {
 
 func (f *Flow) splice() {
 	from, to := f.from, f.to
+	from.keepNonblocking()
+	to.keepNonblocking()
 	s := from.site.pipe.Splice(to.entry.FD(), from.entry.FD(), min(f.limit, to.site.MaxOutput))
 	taken := s.Sent + len(s.Rest)
 	if taken > 0 {

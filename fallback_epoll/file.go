@@ -1,11 +1,9 @@
 package epoll
 
 import (
-	"syscall"
-	"unsafe"
-
 	"golang.org/x/sys/unix"
 
+	"github.com/ringloop/ringloop/internal/platform/system"
 	"github.com/ringloop/ringloop/internal/selector"
 )
 
@@ -21,14 +19,12 @@ func (s *epollSelector) OfferFile(op *selector.FileOp) bool {
 	}
 	s.copied += cost
 	s.counters.Calls++
-	vector := unix.Iovec{Base: &op.Bytes[0]}
-	vector.SetLen(len(op.Bytes))
-	n, _, errno := syscall.Syscall6(unix.SYS_PREADV2, uintptr(f.FD), uintptr(unsafe.Pointer(&vector)), 1, uintptr(op.Offset), 0, unix.RWF_NOWAIT)
+	n, errno := system.ReadNoWait(f.FD, op.Bytes, op.Offset)
 	if errno != 0 || n == 0 { // Linux 5.9 and 5.10 can return zero before the file's end.
 		f.NoCacheOnly = errno == unix.EOPNOTSUPP || errno == unix.ENOSYS || errno == unix.EPERM // The last from seccomp.
 		return false
 	}
-	op.N, op.Errno = int(n), 0
+	op.N, op.Errno = n, 0
 	s.files.Push(op)
 	return true
 }

@@ -124,10 +124,7 @@ func (c *Conn) writeDirectly(p []byte) (int, error) {
 	c.directKiB += int16(n >> 10)
 	c.out.Discard(&c.site.pool, min(n, ahead))
 	taken := max(n-ahead, 0)
-	c.written += int64(taken)
-	c.site.queued += taken
-	c.site.bytesWritten += uint64(n)
-	c.noteSent(n)
+	c.noteSentDirectly(n, taken)
 	return taken, nil
 }
 
@@ -154,10 +151,11 @@ func (c *Conn) noteSent(n int) {
 	}
 }
 
-// noteSentDirectly accounts for n bytes that have reached the kernel without being queued.
-func (c *Conn) noteSentDirectly(n int) {
-	c.written += int64(n)
-	c.site.queued += n
+// noteSentDirectly accounts for n bytes that have reached the kernel, of which the last
+// unqueued were never in the queue.
+func (c *Conn) noteSentDirectly(n, unqueued int) {
+	c.written += int64(unqueued)
+	c.site.queued += unqueued
 	c.site.bytesWritten += uint64(n)
 	c.noteSent(n)
 }

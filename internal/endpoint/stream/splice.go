@@ -159,7 +159,7 @@ func (f *Flow) splice() {
 		from.watchdog.noteInput()
 	}
 	if s.Sent > 0 {
-		to.noteSentDirectly(s.Sent)
+		to.noteSentDirectly(s.Sent, s.Sent)
 		f.notePassed(int64(s.Sent))
 	}
 	if s.WriteErr != nil {

@@ -18,7 +18,7 @@ const probeEvery = 256 << 10
 func (*System) Cached(file int, offset int64, n int) bool {
 	var probe [1]byte
 	for at := 0; ; at = min(at+probeEvery, n-1) {
-		switch _, errno := readNoWait(file, probe[:], offset+int64(at)); {
+		switch _, errno := ReadNoWait(file, probe[:], offset+int64(at)); {
 		case errno == unix.EAGAIN:
 			return false
 		case errno != 0:
@@ -36,7 +36,7 @@ func (*System) ReadCached(f *os.File, p []byte, offset int64) (filled bool) {
 		return false
 	}
 	_ = raw.Control(func(fd uintptr) { // If it fails, nothing is filled.
-		n, errno := readNoWait(int(fd), p, offset)
+		n, errno := ReadNoWait(int(fd), p, offset)
 		if errno != 0 && errno != unix.EAGAIN && resident(int(fd), offset, len(p)) {
 			n, _ = ReadAt(int(fd), p, offset)
 		}
@@ -45,7 +45,8 @@ func (*System) ReadCached(f *os.File, p []byte, offset int64) (filled bool) {
 	return filled
 }
 
-func readNoWait(file int, p []byte, offset int64) (int, unix.Errno) {
+// ReadNoWait reads only what is in the page cache, into a p that is not empty.
+func ReadNoWait(file int, p []byte, offset int64) (int, unix.Errno) {
 	iovec := unix.Iovec{Base: &p[0], Len: uint64(len(p))}
 	n, _, errno := unix.Syscall6(unix.SYS_PREADV2, uintptr(file), uintptr(unsafe.Pointer(&iovec)), 1, uintptr(offset), 0, unix.RWF_NOWAIT)
 	return count(n, errno)

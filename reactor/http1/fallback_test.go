@@ -31,12 +31,12 @@ import (
 	"github.com/ringloop/ringloop/reactor/reactortest"
 )
 
-var fbLoopRoute = http1.Route{Pattern: "GET /loop", Handler: func(w http1.Response, r *http1.Request) {
+var loopRoute = http1.Route{Pattern: "GET /loop", Handler: func(w http1.Response, r *http1.Request) {
 	_ = w.Send(http.StatusOK, append([]byte("loop "), r.Query...))
 }}
 
-func fbHandler(t *testing.T, cfg http1.Config) reactor.Handler {
-	cfg.Routes = append(cfg.Routes, fbLoopRoute)
+func handlerWithLoopRoute(t *testing.T, cfg http1.Config) reactor.Handler {
+	cfg.Routes = append(cfg.Routes, loopRoute)
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -45,70 +45,51 @@ func fbHandler(t *testing.T, cfg http1.Config) reactor.Handler {
 	return h
 }
 
-func fbListen(t *testing.T, b reactor.Backend, cfg http1.Config, listen reactor.ListenConfig) *reactor.Listener {
-	ln, err := backends.Group(t, reactor.Config{Backend: b, Loops: 1}).Listen("tcp", "127.0.0.1:0", fbHandler(t, cfg), listen)
+func listenWith(t *testing.T, b reactor.Backend, cfg http1.Config, listen reactor.ListenConfig) *reactor.Listener {
+	ln, err := backends.Group(t, reactor.Config{Backend: b, Loops: 1}).Listen("tcp", "127.0.0.1:0", handlerWithLoopRoute(t, cfg), listen)
 	require.NoError(t, err)
 	return ln
 }
 
-// fbEach runs test on each back end, with a client of a server whose fallback is serve.
-func fbEach(t *testing.T, cfg http1.Config, serve http.HandlerFunc, test func(*testing.T, *fbClient)) {
+// eachFallback runs test on each back end, with a client of a server whose fallback is serve.
+func eachFallback(t *testing.T, cfg http1.Config, serve http.HandlerFunc, test func(*testing.T, *fallbackClient)) {
 	cfg.Fallback = serve
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
-		ln := fbListen(t, b, cfg, reactor.ListenConfig{})
-		c := fbDial(t, ln.Addr())
+		ln := listenWith(t, b, cfg, reactor.ListenConfig{})
+		c := dialFallback(t, ln.Addr())
 		c.listener = ln
 		test(t, c)
 	})
 }
 
-type fbClient struct {
-	*conntest.Peer
-	t        *testing.T
-	in       *bufio.Reader
+type fallbackClient struct {
+	*visitor
 	listener *reactor.Listener
 }
 
-func fbDial(t *testing.T, addr net.Addr) *fbClient {
+func dialFallback(t *testing.T, addr net.Addr) *fallbackClient {
 	peer := conntest.Dial(t, addr)
-	return &fbClient{Peer: peer, t: t, in: bufio.NewReader(peer)}
+	return &fallbackClient{visitor: &visitor{peer, t, bufio.NewReader(peer)}}
 }
 
-func fbGet(target string) string { return "GET " + target + " HTTP/1.1\r\nHost: h\r\n\r\n" }
-
-func fbPost(target, fields string) string {
-	return "POST " + target + " HTTP/1.1\r\nHost: h\r\n" + fields + "\r\n\r\n"
-}
-
-// fbResponse has a body that ends with its connection, and so with the test.
-type fbResponse struct{ *http.Response }
-
-func (c *fbClient) head() fbResponse {
+func (c *fallbackClient) expect(status int, body string) reply {
 	c.t.Helper()
-	response, err := http.ReadResponse(c.in, nil) //nolint:bodyclose // See fbResponse.
-	require.NoError(c.t, err)
-	return fbResponse{response}
-}
-
-func (c *fbClient) expect(status int, body string) fbResponse {
-	c.t.Helper()
-	response := c.head()
+	response := c.head("GET", status)
 	got, err := io.ReadAll(response.Body)
 	require.NoError(c.t, err)
-	require.Equal(c.t, status, response.StatusCode, "%s", got)
 	require.Contains(c.t, string(got), body)
 	return response
 }
 
-func (c *fbClient) rest() string {
+func (c *fallbackClient) rest() string {
 	c.t.Helper()
 	rest, err := io.ReadAll(c.in)
 	require.NoError(c.t, err)
 	return string(rest)
 }
 
-// fbPromises has a handler for each thing that net/http promises one.
-func fbPromises(t *testing.T) http.Handler {
+// netHTTPPromises has a handler for each thing that net/http promises one.
+func netHTTPPromises(t *testing.T) http.Handler {
 	file := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(file, conntest.Noise(1, 300<<10), 0o600))
 	mux := http.NewServeMux()
@@ -152,38 +133,38 @@ func fbPromises(t *testing.T) http.Handler {
 
 func TestFallbackSendsWhatNetHTTPSends(t *testing.T) {
 	const chunks = "3\r\nabc\r\n2;x=y\r\nde\r\n0\r\nSum: 5\r\n\r\n"
-	last := fbGet("/close")
+	last := ask("GET /close")
 	conversations := map[string]string{
-		"pipelined":       fbGet("/a?b") + fbGet("/c") + last,
-		"body":            fbPost("/", "Content-Length: 3") + "abc\r\n" + last,
-		"chunks":          fbPost("/", "Transfer-Encoding: chunked\r\nTrailer: Sum") + chunks + fbGet("/") + last,
-		"unread body":     fbPost("/unread", "Content-Length: 3") + "abc" + fbPost("/unread", "Transfer-Encoding: chunked") + chunks + last,
-		"continue":        fbPost("/", "Content-Length: 3\r\nExpect: 100-continue") + "abc" + last,
-		"no continue":     fbPost("/unread", "Content-Length: 3000000\r\nExpect: 100-continue"),
+		"pipelined":       ask("GET /a?b") + ask("GET /c") + last,
+		"body":            ask("POST /", "Content-Length: 3") + "abc\r\n" + last,
+		"chunks":          ask("POST /", "Transfer-Encoding: chunked\r\nTrailer: Sum") + chunks + ask("GET /") + last,
+		"unread body":     ask("POST /unread", "Content-Length: 3") + "abc" + ask("POST /unread", "Transfer-Encoding: chunked") + chunks + last,
+		"continue":        ask("POST /", "Content-Length: 3\r\nExpect: 100-continue") + "abc" + last,
+		"no continue":     ask("POST /unread", "Content-Length: 3000000\r\nExpect: 100-continue"),
 		"HEAD":            "HEAD / HTTP/1.1\r\nHost: h\r\n\r\n" + last,
 		"HTTP/1.0":        "GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\nGET / HTTP/1.0\r\n\r\n",
-		"absolute target": fbGet("http://other/a") + last,
+		"absolute target": ask("GET http://other/a") + last,
 		"OPTIONS *":       "OPTIONS * HTTP/1.1\r\nHost: h\r\n\r\n" + last,
 		"CONNECT":         "CONNECT other:443 HTTP/1.1\r\nHost: other:443\r\n\r\n" + last,
-		"unclean path":    fbGet("//loop") + fbGet("/x/../loop") + last,
-		"other method":    fbPost("/loop", "Content-Length: 0") + last,
-		"file":            fbGet("/file") + last,
-		"trailer":         fbGet("/trailer") + last,
-		"panic":           fbGet("/") + fbGet("/panic"),
-		"short body":      fbGet("/short"),
-		"deadline":        fbPost("/deadline", "Content-Length: 1"),
-		"write deadline":  fbGet("/") + fbGet("/late"),
-		"hijack":          fbGet("/") + fbGet("/hijack") + "not HTTP\x00!",
-		"bad port":        fbGet("http://other:port/"),
+		"unclean path":    ask("GET //loop") + ask("GET /x/../loop") + last,
+		"other method":    ask("POST /loop", "Content-Length: 0") + last,
+		"file":            ask("GET /file") + last,
+		"trailer":         ask("GET /trailer") + last,
+		"panic":           ask("GET /") + ask("GET /panic"),
+		"short body":      ask("GET /short"),
+		"deadline":        ask("POST /deadline", "Content-Length: 1"),
+		"write deadline":  ask("GET /") + ask("GET /late"),
+		"hijack":          ask("GET /") + ask("GET /hijack") + "not HTTP\x00!",
+		"bad port":        ask("GET http://other:port/"),
 	}
 	date := regexp.MustCompile("\r\nDate: [^\r]*")
 	transcript := func(t *testing.T, addr net.Addr, requests string) string {
-		c := fbDial(t, addr)
+		c := dialFallback(t, addr)
 		defer c.Hangup()
 		c.Send(requests)
 		return date.ReplaceAllString(c.rest(), "")
 	}
-	promises := fbPromises(t)
+	promises := netHTTPPromises(t)
 	reference := httptest.NewServer(promises)
 	defer reference.Close()
 	want := make(map[string]string)
@@ -192,24 +173,24 @@ func TestFallbackSendsWhatNetHTTPSends(t *testing.T) {
 		require.NotEmpty(t, want[name], name)
 	}
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
-		ln := fbListen(t, b, http1.Config{Fallback: promises}, reactor.ListenConfig{})
+		ln := listenWith(t, b, http1.Config{Fallback: promises}, reactor.ListenConfig{})
 		for name, requests := range conversations {
 			assert.Equal(t, want[name], transcript(t, ln.Addr(), requests), name)
 		}
 	})
 }
 
-func fbEcho(w http.ResponseWriter, r *http.Request) {
+func echoQueryAndBody(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	_, _ = fmt.Fprintf(w, "fallback %s%s", r.URL.RawQuery, body)
 }
 
 func TestLoopAndFallbackAnswerInOrder(t *testing.T) {
-	fbEach(t, http1.Config{}, fbEcho, func(t *testing.T, c *fbClient) {
+	eachFallback(t, http1.Config{}, echoQueryAndBody, func(t *testing.T, c *fallbackClient) {
 		var requests strings.Builder
 		for i := range 200 {
-			requests.WriteString(fbGet(fmt.Sprint("/loop?", i)) + fbGet(fmt.Sprint("/other?", i)))
-			requests.WriteString(fbPost("/other", "Transfer-Encoding: chunked") + fmt.Sprintf("4\r\n%04d\r\n0\r\n\r\n", i))
+			requests.WriteString(ask(fmt.Sprint("GET /loop?", i)) + ask(fmt.Sprint("GET /other?", i)))
+			requests.WriteString(ask("POST /other", "Transfer-Encoding: chunked") + fmt.Sprintf("4\r\n%04d\r\n0\r\n\r\n", i))
 		}
 		c.Send(requests.String())
 		c.CloseWrite()
@@ -224,8 +205,8 @@ func TestLoopAndFallbackAnswerInOrder(t *testing.T) {
 
 func TestWithoutAFallbackTheRestIsRefusedAsByAServeMux(t *testing.T) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
-		c := fbDial(t, fbListen(t, b, http1.Config{}, reactor.ListenConfig{}).Addr())
-		c.Send(fbGet("/other") + fbPost("/loop", "Content-Length: 0") + fbGet("/./loop"))
+		c := dialFallback(t, listenWith(t, b, http1.Config{}, reactor.ListenConfig{}).Addr())
+		c.Send(ask("GET /other") + ask("POST /loop", "Content-Length: 0") + ask("GET /./loop"))
 		c.expect(404, "not found")
 		assert.Equal(t, "GET, HEAD", c.expect(405, "").Header.Get("Allow"))
 		assert.Equal(t, "/loop", c.expect(307, "").Header.Get("Location"))
@@ -234,15 +215,15 @@ func TestWithoutAFallbackTheRestIsRefusedAsByAServeMux(t *testing.T) {
 
 func TestFallbackNeverSeesARequestThatTheParserRefuses(t *testing.T) {
 	never := func(http.ResponseWriter, *http.Request) { t.Error("the fallback was called") }
-	fbEach(t, http1.Config{MaxBody: 10}, never, func(t *testing.T, first *fbClient) {
+	eachFallback(t, http1.Config{MaxBody: 10}, never, func(t *testing.T, first *fallbackClient) {
 		for request, status := range map[string]int{
-			fbPost("/", "Content-Length: 1\r\nContent-Length: 1") + "a":                  400,
-			fbPost("/", "Content-Length: 5\r\nTransfer-Encoding: chunked") + "0\r\n\r\n": 400,
-			fbPost("/", "Transfer-Encoding: chunked") + "1\r\na\r\nzz\r\n":               400,
-			fbPost("/", "A: b\r\n c"):         400,
-			fbPost("/", "Content-Length: 11"): 413,
+			ask("POST /", "Content-Length: 1\r\nContent-Length: 1") + "a":                  400,
+			ask("POST /", "Content-Length: 5\r\nTransfer-Encoding: chunked") + "0\r\n\r\n": 400,
+			ask("POST /", "Transfer-Encoding: chunked") + "1\r\na\r\nzz\r\n":               400,
+			ask("POST /", "A: b\r\n c"):                                                    400,
+			ask("POST /", "Content-Length: 11"):                                            413,
 		} {
-			c := fbDial(t, first.listener.Addr())
+			c := dialFallback(t, first.listener.Addr())
 			c.Send(request)
 			assert.True(t, c.expect(status, "").Close, request)
 			assert.Empty(t, c.rest())
@@ -253,11 +234,11 @@ func TestFallbackNeverSeesARequestThatTheParserRefuses(t *testing.T) {
 func TestFallbackBodyThatGoesWrongLaterIsRefused(t *testing.T) {
 	for rest, status := range map[string]int{"zz\r\n": 400, "100000\r\n" + strings.Repeat("a", 1<<20): 413} {
 		readErrors := make(chan error, 1)
-		fbEach(t, http1.Config{MaxFallbackBody: 10}, func(_ http.ResponseWriter, r *http.Request) {
+		eachFallback(t, http1.Config{MaxFallbackBody: 10}, func(_ http.ResponseWriter, r *http.Request) {
 			_, err := io.ReadAll(r.Body)
 			readErrors <- err
-		}, func(t *testing.T, c *fbClient) {
-			c.Send(fbPost("/", "Transfer-Encoding: chunked\r\nExpect: 100-continue"))
+		}, func(t *testing.T, c *fallbackClient) {
+			c.Send(ask("POST /", "Transfer-Encoding: chunked\r\nExpect: 100-continue"))
 			c.expect(100, "")
 			c.Send("1\r\na\r\n" + rest)
 			assert.True(t, c.expect(status, "").Close)
@@ -271,15 +252,15 @@ func TestFallbackBodyThatGoesWrongLaterIsRefused(t *testing.T) {
 }
 
 func TestFallbackThatHasBegunToAnswerMeetsTheEndOfABadBody(t *testing.T) {
-	fbEach(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
+	eachFallback(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
 		assert.NoError(t, errors.Join(control.EnableFullDuplex(), control.Flush()))
 		_, err := io.ReadAll(r.Body)
 		_, _ = fmt.Fprint(w, err)
-	}, func(t *testing.T, c *fbClient) {
-		c.Send(fbPost("/", "Transfer-Encoding: chunked"))
-		response := c.head()
-		c.Send("zz\r\n" + fbGet("/loop"))
+	}, func(t *testing.T, c *fallbackClient) {
+		c.Send(ask("POST /", "Transfer-Encoding: chunked"))
+		response := c.head("GET", 200)
+		c.Send("zz\r\n" + ask("GET /loop"))
 		body, err := io.ReadAll(response.Body)
 		require.NoError(t, err)
 		assert.Equal(t, io.ErrUnexpectedEOF.Error(), string(body))
@@ -289,12 +270,12 @@ func TestFallbackThatHasBegunToAnswerMeetsTheEndOfABadBody(t *testing.T) {
 
 // net/http gives up on a trailer of over 4 KiB, and would read it as the next request.
 func TestWhatNetHTTPLeavesOfARequestIsNeverServed(t *testing.T) {
-	fbEach(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
+	eachFallback(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
 		assert.NoError(t, errors.Join(control.EnableFullDuplex(), control.Flush()))
-		fbEcho(w, r)
-	}, func(t *testing.T, c *fbClient) {
-		c.Send(fbPost("/?first", "Transfer-Encoding: chunked") + "0\r\nA: " + strings.Repeat("a", 5000) + "\r\n\r\n")
+		echoQueryAndBody(w, r)
+	}, func(t *testing.T, c *fallbackClient) {
+		c.Send(ask("POST /?first", "Transfer-Encoding: chunked") + "0\r\nA: " + strings.Repeat("a", 5000) + "\r\n\r\n")
 		c.Send("GET /?second HTTP/1.1\r\nHost: h\r\nConnection: close\r\n\r\n")
 		c.expect(200, "fallback first")
 		if _, err := c.in.Peek(1); err == nil {
@@ -306,26 +287,26 @@ func TestWhatNetHTTPLeavesOfARequestIsNeverServed(t *testing.T) {
 
 func TestFallbackStreamsBothWaysInBoundedMemory(t *testing.T) {
 	data := conntest.Noise(2, 8<<20)
-	fbEach(t, http1.Config{MaxFallbackBody: -1}, func(w http.ResponseWriter, r *http.Request) {
+	eachFallback(t, http1.Config{MaxFallbackBody: -1}, func(w http.ResponseWriter, r *http.Request) {
 		assert.NoError(t, http.NewResponseController(w).EnableFullDuplex())
 		_, err := io.Copy(w, r.Body)
 		assert.NoError(t, err)
-	}, func(t *testing.T, c *fbClient) {
-		poured := c.Pour(append([]byte(fbPost("/", fmt.Sprint("Content-Length: ", len(data)))), data...))
-		body := c.head().Body
+	}, func(t *testing.T, c *fallbackClient) {
+		poured := c.Pour(append([]byte(ask("POST /", fmt.Sprint("Content-Length: ", len(data)))), data...))
+		body := c.head("GET", 200).Body
 		require.NoError(t, conntest.Verify(body, data))
 		require.NoError(t, body.Close())
 		require.NoError(t, testkit.Receive(t, poured))
-		c.Send(fbGet("/loop"))
+		c.Send(ask("GET /loop"))
 		c.expect(200, "loop")
 	})
 }
 
 func TestClientReadsTheFallbacksRefusalOfALargeUpload(t *testing.T) {
-	fbEach(t, http1.Config{MaxFallbackBody: -1}, func(w http.ResponseWriter, _ *http.Request) {
+	eachFallback(t, http1.Config{MaxFallbackBody: -1}, func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "no", http.StatusForbidden)
-	}, func(t *testing.T, c *fbClient) {
-		c.Send(fbPost("/", "Content-Length: 8000000") + strings.Repeat("a", 8_000_000))
+	}, func(t *testing.T, c *fallbackClient) {
+		c.Send(ask("POST /", "Content-Length: 8000000") + strings.Repeat("a", 8_000_000))
 		assert.True(t, c.expect(403, "no").Close)
 		assert.Empty(t, c.rest())
 		_ = goleak.Find() // It waits a while, as net/http's goroutine does after such a refusal.
@@ -335,13 +316,13 @@ func TestClientReadsTheFallbacksRefusalOfALargeUpload(t *testing.T) {
 func TestFallbacksContextEndsWhenTheClientGoes(t *testing.T) {
 	for _, leave := range []func(*conntest.Peer){(*conntest.Peer).Hangup, (*conntest.Peer).Reset} {
 		ended := make(chan error, 1)
-		fbEach(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
+		eachFallback(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 			ended <- r.Context().Err()
-		}, func(t *testing.T, c *fbClient) {
-			c.Send(fbGet("/"))
-			c.head()
+		}, func(t *testing.T, c *fallbackClient) {
+			c.Send(ask("GET /"))
+			c.head("GET", 200)
 			leave(c.Peer)
 			require.ErrorIs(t, testkit.Receive(t, ended), context.Canceled)
 			testkit.Eventually(t, "it is closed", func() bool { return c.listener.Stats().Open == 0 })
@@ -354,28 +335,28 @@ func TestConfigureFallbackSetsTheContext(t *testing.T) {
 	cfg := http1.Config{ConfigureFallback: func(s *http.Server) {
 		s.BaseContext = func(net.Listener) context.Context { return context.WithValue(context.Background(), key{}, "base") }
 	}}
-	fbEach(t, cfg, func(w http.ResponseWriter, r *http.Request) {
+	eachFallback(t, cfg, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprint(w, r.Context().Value(key{}), " ", r.RemoteAddr)
-	}, func(_ *testing.T, c *fbClient) {
-		c.Send(fbGet("/"))
+	}, func(_ *testing.T, c *fallbackClient) {
+		c.Send(ask("GET /"))
 		c.expect(200, "base "+c.LocalAddr().String())
 	})
 }
 
 func TestShutdownLetsTheFallbackFinish(t *testing.T) {
 	running, finish := make(chan struct{}), make(chan struct{})
-	fbEach(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
+	eachFallback(t, http1.Config{}, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/slow" {
 			running <- struct{}{}
 			<-finish
 			assert.NoError(t, r.Context().Err())
 		}
 		_, _ = io.WriteString(w, "done")
-	}, func(t *testing.T, busy *fbClient) {
-		busy.Send(fbGet("/slow"))
+	}, func(t *testing.T, busy *fallbackClient) {
+		busy.Send(ask("GET /slow"))
 		testkit.Receive(t, running)
-		idle := fbDial(t, busy.listener.Addr())
-		idle.Send(fbGet("/"))
+		idle := dialFallback(t, busy.listener.Addr())
+		idle.Send(ask("GET /"))
 		idle.expect(200, "done")
 
 		drained := busy.listener.Drain(testkit.WaitLimit)
@@ -395,13 +376,13 @@ func TestTimeoutsSpareASlowFallbackAndNotAStalledClient(t *testing.T) {
 	testkit.CheckLeaks(t)
 	proceed, readErrors := make(chan struct{}), make(chan error, 1)
 	sim := reactortest.New(t, reactor.Config{})
-	peer := sim.Accept(fbHandler(t, http1.Config{Fallback: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	peer := sim.Accept(handlerWithLoopRoute(t, http1.Config{Fallback: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		<-proceed
 		_, err := io.ReadAll(r.Body)
 		readErrors <- err
 	})}), reactor.ConnConfig{})
 
-	peer.Send(fbPost("/", "Content-Length: 2\r\nExpect: 100-continue"))
+	peer.Send(ask("POST /", "Content-Length: 2\r\nExpect: 100-continue"))
 	sim.Advance(time.Hour)
 	close(proceed)
 	peer.Expect("HTTP/1.1 100 Continue\r\n\r\n")
@@ -416,7 +397,7 @@ func TestTimeoutsSpareASlowFallbackAndNotAStalledClient(t *testing.T) {
 func TestHijackedConnectionOutlivesTheTimeouts(t *testing.T) {
 	testkit.CheckLeaks(t)
 	sim := reactortest.New(t, reactor.Config{})
-	peer := sim.Accept(fbHandler(t, http1.Config{Fallback: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	peer := sim.Accept(handlerWithLoopRoute(t, http1.Config{Fallback: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		nc, rw, err := http.NewResponseController(w).Hijack()
 		if assert.NoError(t, err) {
 			_, _ = rw.Reader.WriteTo(nc)
@@ -424,7 +405,7 @@ func TestHijackedConnectionOutlivesTheTimeouts(t *testing.T) {
 		}
 	})}), reactor.ConnConfig{})
 
-	peer.Send(fbPost("/", "Content-Length: 100") + "early")
+	peer.Send(ask("POST /", "Content-Length: 100") + "early")
 	peer.Expect("early")
 	sim.Advance(time.Hour)
 	peer.Send("late")
@@ -440,16 +421,16 @@ func TestBodyThatNetHTTPGaveUpOnNeverJoinsTheNextRequest(t *testing.T) {
 	testkit.CheckLeaks(t)
 	sent := make(chan struct{})
 	sim := reactortest.New(t, reactor.Config{})
-	peer := sim.Accept(fbHandler(t, http1.Config{Fallback: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	peer := sim.Accept(handlerWithLoopRoute(t, http1.Config{Fallback: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Empty(t, r.Header.Get("Smuggled"))
 		control := http.NewResponseController(w)
 		assert.NoError(t, errors.Join(control.EnableFullDuplex(), control.SetReadDeadline(time.Now()), control.Flush()))
 		<-sent
 	})}), reactor.ConnConfig{})
 
-	peer.Send(fbPost("/", fmt.Sprint("Content-Length: ", len(body))))
+	peer.Send(ask("POST /", fmt.Sprint("Content-Length: ", len(body))))
 	peer.Expect("HTTP/1.1 200 OK")
-	peer.Send(body + fbGet("/next"))
+	peer.Send(body + ask("GET /next"))
 	close(sent)
 	peer.CloseWrite()
 	sim.Await(peer.Closed)
@@ -463,8 +444,8 @@ func TestFallbackSeesTheAddressesOfAProxyHeader(t *testing.T) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		var listen reactor.ListenConfig
 		listen.Prefaces = []reactor.Preface{codec.Proxy(netip.MustParsePrefix("127.0.0.0/8"))}
-		c := fbDial(t, fbListen(t, b, cfg, listen).Addr())
-		c.Send("PROXY TCP4 192.0.2.1 192.0.2.2 1000 80\r\n" + fbGet("/"))
+		c := dialFallback(t, listenWith(t, b, cfg, listen).Addr())
+		c.Send("PROXY TCP4 192.0.2.1 192.0.2.2 1000 80\r\n" + ask("GET /"))
 		c.expect(200, "192.0.2.1:1000 192.0.2.2:80")
 	})
 }

@@ -25,6 +25,9 @@ type Report struct {
 	Started time.Time `json:"started"`
 	Machine Machine   `json:"machine"`
 	Results []Result  `json:"results"`
+
+	// Unfinished says why a sweep ended early. Results then holds the workloads that had finished.
+	Unfinished string `json:"unfinished,omitempty"`
 }
 
 // Result is what one workload showed.
@@ -34,18 +37,24 @@ type Result struct {
 	Ratio    *stats.Interval `json:"ratio,omitempty"` // A's requests per CPU-second over B's.
 	Summary  string          `json:"summary,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
+	TooShort bool            `json:"too_short,omitempty"` // Too little was measured to set one server against another.
 
 	ServerCPUs []int    `json:"server_cpus,omitempty"`
 	LoadCPUs   []int    `json:"load_cpus,omitempty"`
 	Servers    []Server `json:"servers"` // In a comparison, A and then B.
+
+	Latency *Latency `json:"latency,omitempty"`
+	Gate    *Gate    `json:"gate,omitempty"`
 }
 
 // Server holds one server's figures. Rounds with the same index were measured
 // together.
 type Server struct {
-	Name   string   `json:"name"`
-	Median Sample   `json:"median"` // Of each figure by itself.
-	Rounds []Sample `json:"rounds"`
+	Name    string   `json:"name"`
+	Command string   `json:"command,omitempty"` // Only where the sides are different programs,
+	Backend string   `json:"backend,omitempty"` // and then this is what RINGLOOP_BACKEND named.
+	Median  Sample   `json:"median"`            // Of each figure by itself.
+	Rounds  []Sample `json:"rounds"`
 }
 
 // New starts a report on this machine.

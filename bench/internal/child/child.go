@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package child runs the processes that are measured, and sees that none
 // outlives this one, however it ends.
 package child

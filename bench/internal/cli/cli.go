@@ -21,7 +21,8 @@ import (
 type Command struct {
 	Name    string
 	Summary string // Without one, it is for the program's own use, and help leaves it out.
-	Operand string // Names the one argument that follows the flags, if it takes one.
+	Operand string // Names its arguments, if it takes any: "FILE [FILE]" is one or two.
+	Refusal error  // Why it cannot run on this system. It then needs no Define.
 
 	// Define declares the flags, and returns what to run once they are parsed.
 	Define func(*flag.FlagSet) func(context.Context) error
@@ -72,8 +73,16 @@ func Main(program string, commands ...Command) {
 func (c Command) run(ctx context.Context, args []string, program string, listed []Command) error {
 	flags := flag.NewFlagSet(c.Name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
+	if c.Refusal != nil {
+		if !errors.Is(flags.Parse(args), flag.ErrHelp) {
+			return c.Refusal
+		}
+		help(program, listed, flags)
+		fmt.Printf("\n%s: %v\n", c.Name, c.Refusal)
+		return nil
+	}
 	run := c.Define(flags)
-	switch err := flags.Parse(args); {
+	switch err := c.parse(flags, args); {
 	case errors.Is(err, flag.ErrHelp):
 		help(program, listed, flags)
 		return nil
@@ -83,10 +92,31 @@ func (c Command) run(ctx context.Context, args []string, program string, listed 
 		return Usagef("stray %q: the command comes before its flags", flags.Arg(0))
 	case c.Operand == "" && flags.NArg() > 0:
 		return Usagef("unknown command or stray argument %q", flags.Arg(0))
-	case c.Operand != "" && flags.NArg() != 1:
-		return Usagef("%s takes one %s, after its flags", c.Name, c.Operand)
+	case c.Operand != "" && (flags.NArg() == 0 || flags.NArg() > len(strings.Fields(c.Operand))):
+		return Usagef("%s takes %s, and was given %d arguments", c.Name, c.Operand, flags.NArg())
 	}
 	return run(ctx)
+}
+
+// parse takes flags before, between and after the operands, up to a "--".
+func (c Command) parse(flags *flag.FlagSet, args []string) error {
+	if c.Operand == "" {
+		return flags.Parse(args)
+	}
+	var operands, afterDashes []string
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, afterDashes = args[:i], args[i+1:]
+	}
+	for len(args) > 0 {
+		if err := flags.Parse(args); err != nil {
+			return err
+		}
+		args = flags.Args()
+		if len(args) > 0 {
+			operands, args = append(operands, args[0]), args[1:]
+		}
+	}
+	return flags.Parse(slices.Concat([]string{"--"}, operands, afterDashes))
 }
 
 func help(program string, commands []Command, flags *flag.FlagSet) {

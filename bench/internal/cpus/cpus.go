@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package cpus keeps a server and its load on separate CPUs.
 package cpus
 

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package disk is the file workload: random direct reads of a temporary file, whose
 // contents are checked.
 package disk

@@ -5,13 +5,9 @@ import (
 	"encoding/json"
 	"os"
 	"os/signal"
-	"syscall"
 
 	"github.com/ringloop/ringloop/reactor"
 )
-
-// CountSignal makes a server print its Counters on standard output, as a line of JSON.
-const CountSignal = syscall.SIGUSR1
 
 // Counters are totals since the server started.
 type Counters struct {
@@ -22,7 +18,7 @@ type Counters struct {
 // CountRequests catches CountSignal until stop is called.
 func CountRequests() (asked <-chan os.Signal, stop func()) {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, CountSignal)
+	notifyCount(signals)
 	return signals, func() { signal.Stop(signals) }
 }
 

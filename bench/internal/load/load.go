@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package load drives a TCP echo server and checks every byte that comes back.
 //
 // It uses epoll directly rather than ringloop, so that it is the same instrument

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ringloop/ringloop/bench/internal/report"
 )
 
@@ -45,9 +43,7 @@ func Countdown(w report.Workload, d time.Duration) (stop func()) {
 func ClearProgress() { redraw("") }
 
 func redraw(line string) {
-	size, err := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ)
-	if err != nil {
-		return
+	if width, ok := terminalWidth(); ok {
+		fmt.Fprintf(os.Stderr, "\r%.*s\x1b[K", int(width-1), line) // A line that wraps cannot be redrawn.
 	}
-	fmt.Fprintf(os.Stderr, "\r%.*s\x1b[K", int(size.Col-1), line) // A line that wraps cannot be redrawn.
 }

@@ -5,8 +5,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
-
-	"golang.org/x/sys/unix"
+	"strings"
 )
 
 // Machine says where a report was made.
@@ -22,9 +21,8 @@ type Machine struct {
 
 // ThisMachine describes the machine that the program runs on.
 func ThisMachine() Machine {
-	var name unix.Utsname
-	_ = unix.Uname(&name) // Fails only for a bad pointer.
-	m := Machine{Kernel: unix.ByteSliceToString(name.Release[:]), Arch: runtime.GOARCH, CPU: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()}
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	m := Machine{Kernel: strings.TrimSpace(string(release)), Arch: runtime.GOARCH, CPU: runtime.GOARCH, CPUs: runtime.NumCPU(), Go: runtime.Version()}
 	info, _ := os.ReadFile("/proc/cpuinfo")
 	if model := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); model != nil { // arm64 gives none.
 		m.CPU = string(model[1])

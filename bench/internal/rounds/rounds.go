@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package rounds measures servers against each other so that neither the order
 // of the measurements, a change in the machine's speed nor chance differences between
 // processes favour any.

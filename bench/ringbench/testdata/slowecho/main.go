@@ -1,3 +1,5 @@
+//go:build linux
+
 // Slowecho checks that ringbench catches a known difference. Both sides run on
 // epoll, but when RINGLOOP_BACKEND names io_uring the server burns a tenth more CPU:
 //

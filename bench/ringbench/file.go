@@ -25,7 +25,7 @@ const (
 )
 
 // fileSweep returns the file workloads, which have defaults of their own and no connections.
-func (c ab) fileSweep() []report.Workload {
+func (c workloadFlags) fileSweep() []report.Workload {
 	sweep := []report.Workload{{Kind: report.File, Size: disk.Block, Pipeline: readDepth, FileSize: int64(*c.fileSize)}}
 	if cli.Given(c.flags, "size") {
 		sweep = vary(sweep, *c.sizes, func(w *report.Workload, n int) { w.Size = n })
@@ -37,7 +37,7 @@ func (c ab) fileSweep() []report.Workload {
 }
 
 // supplyFile gives the servers of the file workloads their file, which is nil if there are none.
-func (c ab) supplyFile(ctx context.Context, plans []rounds.Plan) (f *os.File, err error) {
+func (c workloadFlags) supplyFile(ctx context.Context, plans []rounds.Plan) (f *os.File, err error) {
 	for _, plan := range plans {
 		if plan.Workload.Kind != report.File {
 			continue

@@ -30,11 +30,18 @@ type Generator struct {
 
 // Totals is what a Generator has measured since Open or Reset.
 type Totals struct {
-	Requests int64
-	Unsent   int64 // Due at a fixed rate, but still waiting for room at the end.
+	Requests int64 // Answered.
+	Unsent   int64 // Due at a fixed rate, but never sent.
+	Lost     int64 // Datagrams that were sent, and not answered in time.
 	Elapsed  time.Duration
-	Busy     float64                 // The share of Elapsed for which the busiest thread ran.
-	Latency  *hdrhistogram.Histogram // Nanoseconds.
+	Busy     float64 // The share of Elapsed for which the busiest thread ran.
+
+	// Latency is in nanoseconds. The unsent and the lost are in it, with the time that they waited.
+	Latency *hdrhistogram.Histogram
+
+	// Lateness is the generator's own part in Latency at a fixed rate: the nanoseconds from
+	// when a request was both due and had room, to when it was sent.
+	Lateness *hdrhistogram.Histogram
 }
 
 // Open connects, and echoes once on each connection to see that it is served.
@@ -82,6 +89,19 @@ func (g *Generator) Run(ctx context.Context, d time.Duration) error {
 	return err
 }
 
+// SetRate replaces Config.Rate for later Runs.
+func (g *Generator) SetRate(rate float64) error {
+	cfg := g.cfg
+	cfg.Rate = rate
+	if err := cfg.Check(); err != nil {
+		return err
+	}
+	for _, w := range g.workers {
+		w.cfg.Rate = rate
+	}
+	return nil
+}
+
 // onEachThread runs job for every worker, and stops them all at the first error.
 func (g *Generator) onEachThread(ctx context.Context, job func(*worker, context.Context) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
@@ -103,19 +123,21 @@ func (g *Generator) Reset() {
 	g.elapsed = 0
 	for _, w := range g.workers {
 		w.latency.Reset()
+		w.lateness.Reset()
 		w.cpu, w.unsent = 0, 0
 	}
 }
 
 // Totals returns what has been measured.
 func (g *Generator) Totals() Totals {
-	t := Totals{Elapsed: g.elapsed, Latency: newHistogram()}
+	t := Totals{Elapsed: g.elapsed, Latency: newHistogram(), Lateness: newHistogram()}
 	for _, w := range g.workers {
 		t.Latency.Merge(w.latency)
+		t.Lateness.Merge(w.lateness)
 		t.Unsent += w.unsent
 		t.Busy = max(t.Busy, stats.Per(w.cpu.Seconds(), g.elapsed.Seconds()))
 	}
-	t.Requests = t.Latency.TotalCount()
+	t.Requests = t.Latency.TotalCount() - t.Unsent - t.Lost
 	return t
 }
 
@@ -130,3 +152,8 @@ func (g *Generator) Close() {
 const maxLatency = time.Hour
 
 func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, int64(maxLatency), 3) }
+
+// record adds n equal times to a histogram of newHistogram's.
+func record(h *hdrhistogram.Histogram, d time.Duration, n int64) {
+	_ = h.RecordValues(int64(min(max(d, 0), maxLatency)), n) // In range.
+}

@@ -164,7 +164,9 @@ func TestFixedRateCountsLatencyFromWhenARequestWasDue(t *testing.T) {
 	totals, err := drive(t.Context(), load.Config{Addr: s.addr, Conns: 1, Size: 8, Pipeline: 1, Rate: 1 / interval.Seconds()}, 200*time.Millisecond)
 	require.NoError(t, err)
 	assert.GreaterOrEqual(t, time.Duration(totals.Latency.Max()), time.Duration(totals.Requests)*(service-interval))
-	assert.InDelta(t, 2000, totals.Requests+totals.Unsent, 1)
+	assert.Positive(t, totals.Unsent)
+	assert.EqualValues(t, 2000, totals.Requests+totals.Unsent)
+	assert.EqualValues(t, 2000, totals.Latency.TotalCount(), "the unsent count with their wait")
 }
 
 func TestFixedRateSendsItsTimetableAndNoMore(t *testing.T) {

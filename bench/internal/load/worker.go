@@ -25,22 +25,23 @@ type worker struct {
 	text        text
 	conns       []conn
 	epoll       int
-	timerFD     int // A timerfd, since epoll_wait counts only milliseconds.
+	timerFD     int           // A timerfd, since epoll_wait counts only milliseconds.
+	alarm       time.Duration // When timerFD was last set to fire.
 	ready       [256]unix.EpollEvent
 	buffer      []byte
 	epoch       time.Time
 	inFlight    int
 	lastReplyAt time.Duration // When the server last replied, or had no request to answer.
 
-	latency *hdrhistogram.Histogram
-	cpu     time.Duration
-	unsent  int64
+	latency, lateness *hdrhistogram.Histogram
+	cpu               time.Duration
+	unsent            int64
 }
 
 const timerIndex = -1
 
 func newWorker(cfg Config, id int, addr *net.TCPAddr, text text) (*worker, error) {
-	w := &worker{cfg: cfg, id: id, addr: addr, text: text, buffer: make([]byte, 256<<10), epoch: time.Now(), latency: newHistogram()}
+	w := &worker{cfg: cfg, id: id, addr: addr, text: text, buffer: make([]byte, 256<<10), epoch: time.Now(), latency: newHistogram(), lateness: newHistogram()}
 	for id := id; id < cfg.Conns; id += cfg.Threads {
 		w.conns = append(w.conns, conn{id: id, index: int32(len(w.conns)), sentAt: make([]time.Duration, cfg.Pipeline)})
 	}
@@ -113,46 +114,6 @@ func (w *worker) closedLoop(ctx context.Context, d time.Duration) (err error) {
 		err = w.waitOnce(ctx, func(c *conn, room int) error { return w.send(c, room, w.lastReplyAt) })
 	}
 	return err
-}
-
-// fixedRate sends on a timetable. A request that finds no room waits for it, and
-// its latency counts from when it was due, so a stall hides nothing.
-func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
-	free := make(chan *conn, len(w.conns)*w.cfg.Pipeline) // One entry for each request that fits.
-	for i := range cap(free) {
-		free <- &w.conns[i%len(w.conns)]
-	}
-	release := func(c *conn, room int) error {
-		for range room {
-			free <- c
-		}
-		return nil
-	}
-	start, next := w.now(), w.id // The threads take the timetable's entries in turn.
-	due := func() time.Duration {
-		return start + time.Duration(min(float64(next)/w.cfg.Rate*float64(time.Second), float64(d)))
-	}
-	for {
-		now := w.now()
-		for ; len(free) > 0 && due() <= now && due() < start+d; next += w.cfg.Threads {
-			if err := w.send(<-free, 1, due()); err != nil {
-				return err
-			}
-		}
-		if now >= start+d {
-			w.unsent += int64(max(d.Seconds()*w.cfg.Rate-float64(next), 0)) / int64(w.cfg.Threads)
-			return nil
-		}
-		if len(free) > 0 {
-			in := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(due()-w.now(), 1)))}
-			if err := unix.TimerfdSettime(w.timerFD, 0, &in, nil); err != nil {
-				return os.NewSyscallError("timerfd_settime", err)
-			}
-		}
-		if err := w.waitOnce(ctx, release); err != nil {
-			return err
-		}
-	}
 }
 
 // drain waits for every answer that is owed.

@@ -22,6 +22,7 @@ type Report struct {
 	Started time.Time `json:"started"`
 	Machine Machine   `json:"machine"`
 	Results []Result  `json:"results"`
+	Tour    *Tour     `json:"tour,omitempty"`
 
 	// Unfinished says why a sweep ended early. Results then holds the workloads that had finished.
 	Unfinished string `json:"unfinished,omitempty"`

@@ -67,3 +67,14 @@ func size(n int) string {
 	}
 	return fmt.Sprint(n, " B")
 }
+
+// Tour marks a report as a tour of the workloads, which is shown as one table.
+type Tour struct {
+	Skipped []Skipped `json:"skipped,omitempty"`
+}
+
+// Skipped is a workload of a tour that could not run.
+type Skipped struct {
+	Workload Workload `json:"workload"`
+	Reason   string   `json:"reason"`
+}

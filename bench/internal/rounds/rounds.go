@@ -58,7 +58,7 @@ func (p Plan) Check() error {
 	case w.Kind == report.Command:
 		return nil
 	}
-	return checkWorkload(p.Workload)
+	return CheckWorkload(p.Workload)
 }
 
 // run is a Plan under way.

@@ -1,0 +1,102 @@
+//go:build linux
+
+package load
+
+import (
+	"context"
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// longestOvertime bounds how long a run goes on to send the requests that waited at its end.
+const longestOvertime = 100 * time.Millisecond
+
+// timetable says when one worker's requests are due. The workers take its entries in turn.
+type timetable struct {
+	start           time.Duration
+	interval        float64 // In nanoseconds.
+	next, step, end int64
+}
+
+func (t *timetable) left() int64 { return max(t.end-t.next+t.step-1, 0) / t.step }
+
+func (t *timetable) due() time.Duration { return t.start + time.Duration(float64(t.next)*t.interval) }
+
+func (t *timetable) skip(n int64) { t.next += n * t.step }
+
+// vacancy is room for one request.
+type vacancy struct {
+	conn  *conn
+	since time.Duration
+}
+
+// fixedRate sends on a timetable. A request that finds no room waits for it, and
+// its latency counts from when it was due, so a stall hides nothing.
+func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
+	free := make(chan vacancy, len(w.conns)*w.cfg.Pipeline)
+	for i := range cap(free) {
+		free <- vacancy{conn: &w.conns[i%len(w.conns)]}
+	}
+	release := func(c *conn, room int) error {
+		for range room {
+			free <- vacancy{c, w.lastReplyAt}
+		}
+		return nil
+	}
+	t := timetable{
+		start: w.now(), interval: float64(time.Second) / w.cfg.Rate,
+		next: int64(w.id), step: int64(w.cfg.Threads), end: int64(math.Ceil(d.Seconds() * w.cfg.Rate)),
+	}
+	end := t.start + d
+	for {
+		for now := w.now(); len(free) > 0 && t.left() > 0 && t.due() <= now; t.skip(1) {
+			v := <-free
+			record(w.lateness, w.now()-max(t.due(), v.since), 1)
+			if err := w.send(v.conn, 1, t.due()); err != nil {
+				return err
+			}
+		}
+		wake := end
+		if t.left() > 0 {
+			wake += min(d, longestOvertime)
+		}
+		if w.now() >= wake {
+			w.abandon(&t)
+			return nil
+		}
+		if t.left() > 0 && len(free) > 0 {
+			wake = t.due()
+		}
+		if err := w.wakeAt(wake); err != nil {
+			return err
+		}
+		if err := w.waitOnce(ctx, release); err != nil {
+			return err
+		}
+	}
+}
+
+// abandon records the rest of a timetable as unsent. There can be billions, so it
+// takes them in groups, each with the wait of its last.
+func (w *worker) abandon(t *timetable) {
+	const groups = 1000
+	w.unsent += t.left()
+	for now, size := w.now(), t.left()/groups+1; t.left() > 0; t.skip(1) {
+		n := min(size, t.left())
+		t.skip(n - 1)
+		record(w.latency, now-t.due(), n)
+	}
+}
+
+// wakeAt makes waitOnce return at that time, if nothing else has by then.
+func (w *worker) wakeAt(at time.Duration) error {
+	if at == w.alarm && at > w.now() {
+		return nil
+	}
+	w.alarm = at
+	in := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(at-w.now(), 1)))}
+	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(w.timerFD, 0, &in, nil))
+}

@@ -1,4 +1,4 @@
-// Package epoll is ringloop's epoll back end, which runs wherever Go does on Linux.
+// Package epoll is ringloop's epoll back end, for any Linux that Go runs on, on amd64 or arm64.
 //
 // Programs reach it through package reactor. They need this one only for
 // [Options], a plain value that is safe from any goroutine.

@@ -51,7 +51,7 @@ func awaitFilesReleased(t *testing.T) {
 	t.Helper()
 	stacks := make([]byte, 1<<20)
 	testkit.Eventually(t, "no file is held", func() bool {
-		return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("system.Hold"))
+		return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("disk.hold"))
 	})
 }
 

@@ -1,3 +1,5 @@
+//go:build linux && (amd64 || arm64)
+
 package system
 
 import (
@@ -36,6 +38,9 @@ func (*System) Accept(listener int, shared bool) (int, error) {
 // accept tells the scheduler, since growing the descriptor table sleeps.
 func accept(listener int) (int, error) {
 	fd, _, errno := syscall.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), 0, 0, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	if errno == unix.ENONET { // Only Linux has this name, so the seam does not.
+		errno = unix.ENETUNREACH
+	}
 	if errno != 0 {
 		return 0, failure("accept", errno)
 	}

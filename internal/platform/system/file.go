@@ -1,10 +1,13 @@
+//go:build linux && (amd64 || arm64)
+
 package system
 
 import (
 	"errors"
-	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/platform/disk"
 )
 
 // SendFile implements [selector.Files]. A page that Cached has missed can stall it, so
@@ -31,23 +34,9 @@ func sendfile(fd, file int, offset int64, n int) (int, unix.Errno) {
 // does not take is read again next time.
 func (s *System) copyFile(fd, file int, offset int64, n int) (int, error) {
 	p := make([]byte, min(n, 32<<10))
-	n, err := ReadAt(file, p, offset)
+	n, err := disk.ReadAt(file, p, offset)
 	if n == 0 {
 		return 0, err
 	}
 	return s.Write(fd, [][]byte{p[:n]})
-}
-
-// ReadFile implements [selector.Files].
-func (*System) ReadFile(file int, p []byte, offset int64) (int, error) {
-	return ReadAt(file, p, offset)
-}
-
-// ReadAt makes one read of a file, and returns zero at its end.
-func ReadAt(file int, p []byte, offset int64) (int, error) {
-	for {
-		if n, err := unix.Pread(file, p, offset); err != unix.EINTR {
-			return max(n, 0), os.NewSyscallError("pread", err)
-		}
-	}
 }

@@ -1,12 +1,15 @@
+//go:build linux && (amd64 || arm64)
+
 package system
 
 import (
 	"os"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ringloop/ringloop/internal/platform/disk"
 )
 
 // probeEvery is the distance between the bytes that stand for a range. Files enter and leave
@@ -38,7 +41,7 @@ func (*System) ReadCached(f *os.File, p []byte, offset int64) (filled bool) {
 	_ = raw.Control(func(fd uintptr) { // If it fails, nothing is filled.
 		n, errno := ReadNoWait(int(fd), p, offset)
 		if errno != 0 && errno != unix.EAGAIN && resident(int(fd), offset, len(p)) {
-			n, _ = ReadAt(int(fd), p, offset)
+			n, _ = disk.ReadAt(int(fd), p, offset)
 		}
 		filled = n == len(p)
 	})
@@ -90,21 +93,4 @@ func residence(file int, start int64, n int) ([]byte, error) {
 	pages := make([]byte, (n-1)/os.Getpagesize()+1)
 	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])), uintptr(n), uintptr(unsafe.Pointer(&pages[0])))
 	return pages, failure("mincore", errno)
-}
-
-type preloadBuffer [128 << 10]byte
-
-var sparePreloadBuffers = sync.Pool{New: func() any { return new(preloadBuffer) }}
-
-// Preload implements [selector.Files]. It reads, since readahead(2) and its kin may do less
-// than they are asked, and do not tell when they are done.
-func (*System) Preload(file int, offset int64, n int, done func()) {
-	go func() {
-		defer done()
-		buf := sparePreloadBuffers.Get().(*preloadBuffer)
-		defer sparePreloadBuffers.Put(buf)
-		for at, got := 0, 1; at < n && got > 0; at += got {
-			got, _ = ReadAt(file, buf[:min(len(buf), n-at)], offset+int64(at))
-		}
-	}()
 }

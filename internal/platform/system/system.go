@@ -1,5 +1,5 @@
-// Package system is the Linux implementation of [selector.System], which both
-// real back ends share.
+//go:build linux && (amd64 || arm64)
+
 package system
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ringloop/ringloop/internal/platform/disk"
 	"github.com/ringloop/ringloop/internal/selector"
 )
 
@@ -20,7 +21,7 @@ type System struct {
 	wakeMu sync.RWMutex
 	wakeFD int
 
-	workers workers
+	disk.Workers
 
 	// Scratch space, which belongs to the loop. The batches are made on first use.
 	vector   Vector
@@ -36,13 +37,10 @@ func New() (*System, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	return &System{wakeFD: fd}, nil
+	s := &System{wakeFD: fd}
+	s.OnResult = s.Wake
+	return s, nil
 }
-
-var start = time.Now()
-
-// Now returns the monotonic time since the process started.
-func Now() time.Duration { return time.Since(start) }
 
 // Now implements [selector.Clock].
 func (*System) Now() time.Duration { return Now() }

@@ -8,16 +8,16 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ringloop/ringloop/internal/platform/system"
+	"github.com/ringloop/ringloop/internal/platform/disk"
 	"github.com/ringloop/ringloop/internal/selector"
 )
 
 // slowestDisk is the longest that the fault SlowDisk makes an operation take.
 const slowestDisk = 5 * time.Second
 
-// disk is the file operations in flight. Each makes its real read or write at the last
+// drive is the file operations in flight. Each makes its real read or write at the last
 // moment, so a buffer or a file that was let go too soon shows. A sync makes no call.
-type disk struct {
+type drive struct {
 	running  []*diskOp
 	finished selector.FileQueue // By the workers.
 	latency  time.Duration
@@ -40,7 +40,7 @@ func (k *Kernel) OnDisk(fn func(*selector.FileOp) syscall.Errno) { set(k, &k.dis
 
 // OpenFile implements [selector.Disk], for a real file.
 func (k *Kernel) OpenFile(f *os.File) (*selector.File, error) {
-	file, err := system.OpenFile(f)
+	file, err := disk.Open(f)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (k *Kernel) perform(o *diskOp) {
 	}
 	o.N, o.Errno = 0, k.diskFault(o, &call)
 	if o.Errno == 0 && o.Call != selector.FileSync && o.Call != selector.FileSyncData {
-		system.Perform(&call)
+		disk.Perform(&call)
 		o.N, o.Errno = call.N, call.Errno
 	}
 }

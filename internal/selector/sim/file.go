@@ -5,13 +5,13 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/ringloop/ringloop/internal/platform/system"
+	"github.com/ringloop/ringloop/internal/platform/disk"
 )
 
 // HoldFile implements [selector.Files]. The file is a real one, since users pass an
 // *os.File. The kernel only reads it, and counts it for Audit.
 func (k *Kernel) HoldFile(f *os.File) (file int, release func(), err error) {
-	file, releaseReal, err := system.Hold(f)
+	file, releaseReal, err := disk.Hold(f)
 	if err != nil {
 		return -1, nil, err
 	}
@@ -68,7 +68,7 @@ func (k *Kernel) preloadsStalled() (stalled bool) {
 
 // ReadFile implements [selector.Files].
 func (*Kernel) ReadFile(file int, p []byte, offset int64) (int, error) {
-	return system.ReadAt(file, p, offset)
+	return disk.ReadAt(file, p, offset)
 }
 
 // SendFile implements [selector.Files].

@@ -63,7 +63,7 @@ type Kernel struct {
 	lastPort    uint16
 	heldFiles   int
 	openFiles   atomic.Int32 // Of OpenFile.
-	disk        disk
+	disk        drive
 	preloads    preloads
 	pipes       int
 	spliced     int // Bytes that pipes have sent.

@@ -20,8 +20,8 @@ const (
 
 	// Lists of patterns. One that ends in "/..." includes all that is below it.
 	public     = " reactor reactor/codec reactor/http1 reactor/netconn reactor/websocket ring fallback_epoll tasks timer "
-	kernel     = " golang.org/x/sys/unix unsafe "
-	everywhere = " internal/race internal/supported " // They import nothing, so any package may import them.
+	kernel     = " golang.org/x/sys/... unsafe "
+	everywhere = " internal/race " // It imports nothing, so any package may import it.
 )
 
 // layout says what each package may import, besides the standard library without unsafe.
@@ -47,16 +47,15 @@ var layout = []struct{ code, mayImport string }{
 	{"internal/deadline", ""},
 	{"internal/hook", "internal/selector"},
 	{"internal/race", ""},
-	{"internal/supported", ""},
 
 	// The seam, and below it.
 	{"internal/selector", ""},
-	{"internal/selector/sim/file.go", "internal/platform/system"}, // Files are not simulated.
-	{"internal/selector/sim/disk.go", "internal/platform/system internal/selector"},
+	{"internal/selector/sim/file.go", "internal/platform/disk"}, // Files are not simulated.
+	{"internal/selector/sim/disk.go", "internal/platform/disk internal/selector"},
 	{"internal/selector/sim", "internal/selector"},
 	{"ring", kernel + "internal/selector internal/platform/system internal/platform/uring"},
 	{"fallback_epoll", kernel + "internal/selector internal/platform/system"},
-	{"internal/platform/...", kernel + "internal/selector"},
+	{"internal/platform/...", kernel + "internal/selector internal/platform/disk"},
 
 	// Code for tests, which no row above may import.
 	{"internal/selector/conformance", kernel + "internal/selector/... internal/platform/system internal/testkit github.com/stretchr/testify/..."},

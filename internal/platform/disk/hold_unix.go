@@ -1,4 +1,6 @@
-package system
+//go:build unix
+
+package disk
 
 import (
 	"os"
@@ -8,22 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// HoldFile implements [selector.Files].
-func (*System) HoldFile(f *os.File) (int, func(), error) { return Hold(f) }
-
-// Hold returns a descriptor for f that stays valid until release is called, even
-// if f is closed. Should that be the last close, which can take long, it happens
-// on another goroutine.
+// hold is [Hold], with a channel that is closed once release has taken effect.
 //
 // Closing a duplicate would drop the process's fcntl locks on the file. So the
 // descriptor is f's own, which package os keeps open for as long as the goroutine
 // stays inside Control.
-func Hold(f *os.File) (fd int, release func(), err error) {
-	fd, release, _, err = hold(f)
-	return fd, release, err
-}
-
-// hold is Hold, with a channel that is closed once release has taken effect.
 func hold(f *os.File) (fd int, release func(), gone <-chan struct{}, err error) {
 	raw, err := f.SyscallConn()
 	if err != nil {
@@ -43,7 +34,8 @@ func hold(f *os.File) (fd int, release func(), gone <-chan struct{}, err error) 
 				err = nil
 				keep(int(own))
 			} else {
-				duplicate, err = duplicateFD(int(own))
+				duplicate, err = unix.FcntlInt(own, unix.F_DUPFD_CLOEXEC, 0)
+				err = os.NewSyscallError("fcntl", err)
 			}
 		})
 		if err != nil {
@@ -81,3 +73,7 @@ func closeWillNotWait(f *os.File, fd uintptr) bool {
 	_, _ = unix.FcntlInt(fd, unix.F_SETFL, before)
 	return err == nil && after&unix.O_NONBLOCK == 0
 }
+
+func pread(fd int, p []byte, offset int64) (int, error) { return unix.Pread(fd, p, offset) }
+
+func pwrite(fd int, p []byte, offset int64) (int, error) { return unix.Pwrite(fd, p, offset) }

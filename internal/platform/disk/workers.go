@@ -1,6 +1,7 @@
-package system
+package disk
 
 import (
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -16,9 +17,13 @@ const (
 
 var allWorkers atomic.Int32
 
-// workers is the goroutines that make one loop's file calls. Each ends when it finds
+// Workers is the goroutines that make one loop's file calls. Each ends when it finds
 // the queue empty, since starting a goroutine costs no more than waking one.
-type workers struct {
+//
+// A System embeds it, for all of [selector.Disk] and half of [selector.Files].
+type Workers struct {
+	OnResult func() // The System's Wake.
+
 	mu       sync.Mutex
 	queued   selector.FileQueue // The caller bounds the operations in flight.
 	finished selector.FileQueue
@@ -27,11 +32,21 @@ type workers struct {
 	work     func()    // The method, bound once, so that a go statement allocates nothing.
 }
 
+// HoldFile implements [selector.Files].
+func (*Workers) HoldFile(f *os.File) (int, func(), error) { return Hold(f) }
+
+// ReadFile implements [selector.Files].
+func (*Workers) ReadFile(file int, p []byte, offset int64) (int, error) {
+	return ReadAt(file, p, offset)
+}
+
+// OpenFile implements [selector.Disk].
+func (*Workers) OpenFile(f *os.File) (*selector.File, error) { return Open(f) }
+
 // StartFile implements [selector.Disk].
-func (s *System) StartFile(op *selector.FileOp) {
-	w := &s.workers
+func (w *Workers) StartFile(op *selector.FileOp) {
 	if w.work == nil {
-		w.work, w.result.L = s.work, &w.mu
+		w.work, w.result.L = w.serve, &w.mu
 	}
 	w.mu.Lock()
 	w.queued.Push(op)
@@ -46,20 +61,19 @@ func (s *System) StartFile(op *selector.FileOp) {
 	}
 }
 
-func (s *System) work() {
+func (w *Workers) serve() {
 	defer allWorkers.Add(-1)
-	w := &s.workers
 	for op := w.take(); op != nil; op = w.take() {
 		Perform(op)
 		if w.finish(op) {
 			w.result.Signal()
-			s.Wake()
+			w.OnResult()
 		}
 	}
 }
 
 // take returns the next operation, or nil, with which the worker must end.
-func (w *workers) take() *selector.FileOp {
+func (w *Workers) take() *selector.FileOp {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	op := w.queued.Pop()
@@ -69,7 +83,7 @@ func (w *workers) take() *selector.FileOp {
 	return op
 }
 
-func (w *workers) finish(op *selector.FileOp) (first bool) {
+func (w *Workers) finish(op *selector.FileOp) (first bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.finished.Push(op)
@@ -77,16 +91,14 @@ func (w *workers) finish(op *selector.FileOp) (first bool) {
 }
 
 // NextFile implements [selector.Disk].
-func (s *System) NextFile() *selector.FileOp {
-	w := &s.workers
+func (w *Workers) NextFile() *selector.FileOp {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.finished.Pop()
 }
 
 // AwaitFile implements [selector.Disk].
-func (s *System) AwaitFile() {
-	w := &s.workers
+func (w *Workers) AwaitFile() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.finished.Len() == 0 {

@@ -1,3 +1,0 @@
-package deadline
-
-import _ "github.com/ringloop/ringloop/internal/supported" // Stops a build for another system.

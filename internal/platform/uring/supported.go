@@ -1,3 +1,0 @@
-package uring
-
-import _ "github.com/ringloop/ringloop/internal/supported" // Stops a build for another system.

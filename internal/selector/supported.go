@@ -1,3 +1,0 @@
-package selector
-
-import _ "github.com/ringloop/ringloop/internal/supported" // Stops a build for another system.

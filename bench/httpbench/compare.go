@@ -15,15 +15,16 @@ import (
 
 	"github.com/ringloop/ringloop/bench/internal/child"
 	"github.com/ringloop/ringloop/bench/internal/cpus"
+	"github.com/ringloop/ringloop/bench/internal/report"
 	"github.com/ringloop/ringloop/bench/internal/stats"
 	"github.com/ringloop/ringloop/ring"
 )
 
-// contender is a server, and its requests per unit of time in each round.
+// contender is a server, and its figures in each round.
 type contender struct {
-	name                    string
-	server                  *child.Server
-	perSecond, perCPUSecond []float64
+	name   string
+	server *child.Server
+	rounds []report.Sample
 }
 
 func compare(ctx context.Context, s settings) error {
@@ -59,7 +60,7 @@ func compare(ctx context.Context, s settings) error {
 			}
 		}
 	}
-	return report(all)
+	return conclude(all, s)
 }
 
 var (
@@ -93,27 +94,37 @@ func (c *contender) measure(ctx context.Context, s settings, on cpus.Set) error 
 	}
 	requests, requestsErr := strconv.ParseFloat(totals[1], 64)
 	rate, rateErr := strconv.ParseFloat(totals[2], 64)
-	c.perSecond = append(c.perSecond, rate)
-	c.perCPUSecond = append(c.perCPUSecond, requests/(after-before).Seconds())
+	sample := report.Sample{Requests: requests, RequestsPerSecond: rate, Seconds: stats.Per(requests, rate)}
+	sample.SetServerCPU(after-before, 1)
+	c.rounds = append(c.rounds, sample)
 	return errors.Join(cpuErr, requestsErr, rateErr)
 }
 
-func report(all []*contender) error {
+func conclude(all []*contender, s settings) error {
+	result := report.Result{Workload: report.Workload{Conns: s.conns, Pipeline: 1}}
+	for _, c := range all {
+		result.Servers = append(result.Servers, report.NewServer(c.name, c.rounds))
+	}
+	shortfall := result.Shortfall()
 	var table bytes.Buffer
 	fmt.Fprintln(&table, "server\trequests/CPU-second\tagainst net\trequests/second\tagainst net")
-	for _, c := range all {
-		fmt.Fprintf(&table, "%s\t%s\t%s\n", c.name,
-			cells(c.perCPUSecond, all[0].perCPUSecond, c == all[0]), cells(c.perSecond, all[0].perSecond, c == all[0]))
+	for i, server := range result.Servers {
+		table.WriteString(server.Name)
+		for _, figure := range []func(report.Sample) float64{report.Efficiency, perSecond} {
+			fmt.Fprintf(&table, "\t%.0f\t", figure(server.Median))
+			if i > 0 && shortfall == "" {
+				r := stats.Ratio(server.Each(figure), result.Servers[0].Each(figure))
+				fmt.Fprintf(&table, "%.2fx (%.2f to %.2f)", r.Estimate, r.Low, r.High)
+			}
+		}
+		table.WriteString("\n")
+	}
+	if shortfall != "" {
+		fmt.Fprintf(&table, "\nThe run was too short to compare them: %s. Raise -seconds.\n", shortfall)
 	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	_, err := table.WriteTo(w)
 	return errors.Join(err, w.Flush())
 }
 
-func cells(rounds, base []float64, isBase bool) string {
-	if isBase {
-		return fmt.Sprintf("%.0f\t", stats.Median(rounds))
-	}
-	r := stats.Ratio(rounds, base)
-	return fmt.Sprintf("%.0f\t%.2fx (%.2f to %.2f)", stats.Median(rounds), r.Estimate, r.Low, r.High)
-}
+func perSecond(s report.Sample) float64 { return s.RequestsPerSecond }

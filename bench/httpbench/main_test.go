@@ -67,8 +67,15 @@ func TestEachBackEndIsComparedWithNet(t *testing.T) {
 	}
 	const compared = ` .* 500 +1.00x \(1.00 to 1.00\)\n`
 	for via := range ways {
-		assert.Regexp(t, `\nnet .* 500 *\nepoll`+compared+`io_uring`+compared, httpbench(t, 0, totals, "-rounds", "6", "-via", via))
+		assert.Regexp(t, `\nnet .* 500 *\nepoll`+compared+`io_uring`+compared, httpbench(t, 0, totals, "-rounds", "6", "-conns", "8", "-via", via))
 	}
+}
+
+func TestShortRunGivesNoRatio(t *testing.T) {
+	t.Parallel()
+	out := httpbench(t, 0, totals, "-rounds", "6", "-conns", "400")
+	assert.Contains(t, out, "had 500 requests, and needs 800")
+	assert.NotContains(t, out, "x (")
 }
 
 func TestTroubleEndsTheRun(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 
 const (
 	brief     = " -rounds 6 -duration 60ms -conns 4"
+	judged    = " -rounds 6 -duration 1200ms -conns 4" // Long enough for a verdict, even on a busy machine.
 	onEpoll   = " -a epoll -b epoll"
 	ownServer = ` -server '"$ringbench" serve -loops {loops} -addr {addr}; true'` // A grandchild.
 )
@@ -26,7 +27,7 @@ const (
 func TestDefaultCommandComparesBothBackEnds(t *testing.T) {
 	t.Parallel()
 	needIOURing(t)
-	r := run(t, 0, "-json"+brief).report()
+	r := run(t, 0, "-json"+judged).report()
 	require.Len(t, r.Results, 1)
 	result := r.Results[0]
 	assert.Contains(t, []report.Verdict{"a", "b", "no difference"}, r.Verdict)
@@ -43,7 +44,7 @@ func TestDefaultCommandComparesBothBackEnds(t *testing.T) {
 
 func TestListsMakeASweepAndPipedOutputIsPlain(t *testing.T) {
 	t.Parallel()
-	in := run(t, 0, "ab -workload churn,tasks -size 1k"+onEpoll+brief)
+	in := run(t, 0, "ab -workload churn,tasks -size 1k"+onEpoll+judged)
 	for _, want := range []string{"\nchurn, 4 conns x 1 KiB\n", "\ntasks, 4 conns x 1 KiB\n", "tasks per second", "█", "95% interval", "winner"} {
 		assert.Contains(t, in.stdout.String(), want)
 	}

@@ -35,7 +35,7 @@ func TestFileWorkloadCountsReadsAsRequests(t *testing.T) {
 	t.Parallel()
 	needIOURing(t)
 	needDisk(t)
-	in := run(t, 0, "-json -workload file -rounds 6 -duration 60ms"+smallFile)
+	in := run(t, 0, "-json -workload file -rounds 6 -duration 1200ms"+smallFile)
 	in.leftNoFile()
 	r := in.report()
 	assert.NotEmpty(t, r.Verdict)

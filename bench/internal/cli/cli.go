@@ -65,6 +65,8 @@ func Main(program string, commands ...Command) {
 		code, message = 130, "interrupted"
 	} else if errors.As(err, new(usageError)) {
 		code, message = 2, fmt.Sprintf("%v\nRun '%s -h' for help.", err, typed)
+	} else if coded, ok := errors.AsType[codedError](err); ok {
+		code = coded.code
 	}
 	fmt.Fprintf(os.Stderr, "%s: %s\n", program, message)
 	os.Exit(code)

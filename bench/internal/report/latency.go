@@ -28,7 +28,7 @@ type Curve struct {
 type Held struct {
 	Rate float64 `json:"rate"`           // The highest that it held.
 	Low  float64 `json:"low"`            // The highest that it held with the whole interval.
-	High float64 `json:"high,omitempty"` // The lowest from which on it clearly failed.
+	High float64 `json:"high,omitempty"` // The lowest above Rate that it clearly failed.
 }
 
 // Point is one server's figures at one rate, over all rounds.
@@ -45,7 +45,8 @@ type Point struct {
 
 	ServerBusy float64    `json:"server_busy,omitempty"`
 	LoadBusy   float64    `json:"load_busy,omitempty"`
-	GaveOut    Bottleneck `json:"gave_out,omitempty"` // Empty if the rate was kept.
+	Kept       float64    `json:"kept"`               // The share of rounds that ended without a backlog.
+	GaveOut    Bottleneck `json:"gave_out,omitempty"` // Empty if at least half did.
 }
 
 // Bottleneck names what could not keep a rate. The queue then grows for as long as the

@@ -12,7 +12,7 @@ import (
 func serverAt(name string, efficiency ...float64) Server {
 	var rounds []Sample
 	for _, e := range efficiency {
-		rounds = append(rounds, Sample{RequestsPerCPUSecond: e})
+		rounds = append(rounds, Sample{Seconds: 1, RequestsPerCPUSecond: e})
 	}
 	return NewServer(name, rounds)
 }

@@ -16,9 +16,12 @@ const (
 	NoDifference Verdict = "no difference"
 )
 
-// Judge compares the result's two servers. If too few rounds measured both, it gives a
-// warning and no verdict.
+// Judge compares the result's two servers. If the run was too short, or too few rounds
+// measured both, it gives a warning and no verdict.
 func (r *Result) Judge() {
+	if r.WarnIfTooShort(); r.TooShort {
+		return
+	}
 	ratio, ok := r.Servers[0].Over(r.Servers[1])
 	if !ok {
 		r.Warnings = append(r.Warnings, "There is no verdict: too few rounds measured the CPU time of both servers.")

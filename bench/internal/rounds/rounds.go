@@ -101,7 +101,9 @@ func (p Plan) Run(ctx context.Context) (report.Result, error) {
 	for i, s := range p.Servers {
 		result.Servers = append(result.Servers, report.NewServer(s.Name, samples[i]))
 	}
-	result.WarnIfLoadBound()
+	if result.WarnIfTooShort(); !result.TooShort {
+		result.WarnIfLoadBound()
+	}
 	result.WarnIfUnmeasured()
 	return result, nil
 }

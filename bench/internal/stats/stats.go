@@ -1,4 +1,4 @@
-// Package stats turns paired measurements into a ratio with a 95% interval.
+// Package stats turns paired measurements into ratios and quantiles with 95% intervals.
 package stats
 
 import (
@@ -14,7 +14,7 @@ const MinPairs = 6
 // Without it, one comparison in twenty of a server with itself finds a winner.
 const margin = 1.01
 
-// Interval is an estimated ratio and the range that holds the true one 95
+// Interval is an estimate and the range that holds the true value 95
 // times in 100.
 type Interval struct {
 	Estimate float64 `json:"estimate"`

@@ -1,16 +1,14 @@
-// Package render prints results for people and for benchstat.
+// Package render shows results: as text, as Markdown, as a picture and for benchstat.
 package render
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/ringloop/ringloop/bench/internal/report"
+	"github.com/ringloop/ringloop/bench/internal/stats"
 )
 
 // figure is a unit for benchstat and, if it has a heading, a column of the table.
@@ -33,147 +31,166 @@ var figures = []figure{
 
 func taskRate(s report.Sample) float64 { return s.TasksPerSecond }
 
-const (
-	lineWidth = 80
-	barWidth  = 40
-)
-
-// Table prints a result's medians, then bars, the verdict and any warnings.
+// Table prints a result's medians, then bars, the verdict, latency at fixed rates and any warnings.
 func Table(w io.Writer, r report.Result) error {
-	var b strings.Builder
-	fmt.Fprintf(&b, "\n%s\n", r.Workload)
-	if r.Workload.Server != "" {
-		fmt.Fprintln(&b, "server:", r.Workload.Server)
-	}
-	if n := len(r.Servers[0].Rounds); n > 1 {
-		fmt.Fprintf(&b, "medians of %d rounds", n)
-		if len(r.ServerCPUs) > 0 {
-			fmt.Fprintf(&b, "; server on CPU %s", cpuList(r.ServerCPUs))
-		}
-		if len(r.LoadCPUs) > 0 {
-			fmt.Fprintf(&b, ", load on CPU %s", cpuList(r.LoadCPUs))
-		}
-		b.WriteString("\n")
-	}
-	labels := labels(r)
-	medians(&b, r, labels)
-	bars(&b, r, labels, "requests per second of server CPU", report.Efficiency)
-	bars(&b, r, labels, "tasks per second", taskRate)
-	if r.Ratio != nil {
-		fmt.Fprintf(&b, "\nA/B = %.3f (95%% interval %.3f to %.3f)\n%s", r.Ratio.Estimate, r.Ratio.Low, r.Ratio.High, Wrap(r.Summary))
-	}
-	_, err := io.WriteString(w, b.String())
-	return errors.Join(err, Warnings(w, r))
+	return writeText(w, func(p page) { result(p, r) })
 }
 
 // Warnings prints a result's warnings.
 func Warnings(w io.Writer, r report.Result) error {
-	for _, warning := range r.Warnings {
-		if _, err := io.WriteString(w, "\n"+Wrap("Warning: "+warning)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeText(w, func(p page) { warnings(p, r.Warnings) })
 }
 
 // Overview prints a line for each comparison of a sweep.
 func Overview(w io.Writer, r *report.Report) error {
-	if len(r.Results) < 2 || !slices.ContainsFunc(r.Results, func(result report.Result) bool { return result.Ratio != nil }) {
-		return nil
+	return writeText(w, func(p page) { overview(p, r.Results) })
+}
+
+func result(p page, r report.Result) {
+	p.heading(r.Workload.String())
+	setting(p, r)
+	medians(p, r)
+	if !r.TooShort {
+		bars(p, r, "requests per second of server CPU", report.Efficiency)
+		bars(p, r, "tasks per second", taskRate)
 	}
-	rows := []string{"workload\tA/B\t95% interval\twinner"}
-	for _, result := range r.Results {
-		if result.Ratio == nil {
-			rows = append(rows, fmt.Sprintf("%s\t-\t-\t-", result.Workload))
-			continue
+	findings(p, r)
+}
+
+// setting says what ran, how often and where.
+func setting(p page, r report.Result) {
+	commands(p, r)
+	if n := len(r.Servers[0].Rounds); n > 1 {
+		line := fmt.Sprintf("medians of %d rounds", n)
+		if len(r.ServerCPUs) > 0 {
+			line += "; server on CPU " + cpuList(r.ServerCPUs)
 		}
-		winner := map[report.Verdict]string{
-			report.AWins:        "A " + result.Servers[0].Name,
-			report.BWins:        "B " + result.Servers[1].Name,
-			report.NoDifference: "neither",
-		}[result.Verdict]
-		ratio := result.Ratio
-		rows = append(rows, fmt.Sprintf("%s\t%.3f\t%.3f to %.3f\t%s", result.Workload, ratio.Estimate, ratio.Low, ratio.High, winner))
+		if len(r.LoadCPUs) > 0 {
+			line += ", load on CPU " + cpuList(r.LoadCPUs)
+		}
+		p.note(line)
 	}
-	_, err := io.WriteString(w, "\n"+Columns(rows))
-	return err
+}
+
+func commands(p page, r report.Result) {
+	if r.Workload.Server != "" {
+		p.command("server", r.Workload.Server)
+	}
+	for i, s := range r.Servers {
+		if s.Command != "" {
+			p.command(side(i), s.Command)
+		}
+	}
 }
 
 func cpuList(cpus []int) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(cpus), "[]"), " ", ",")
 }
 
-func labels(r report.Result) (labels []string) {
-	for i, s := range r.Servers {
-		side := ""
-		if r.Ratio != nil {
-			side = fmt.Sprintf("%c ", 'A'+i)
-		}
-		labels = append(labels, side+s.Name)
+func side(i int) string { return string(rune('A' + i%26)) }
+
+// label names the result's server or curve i, with its side if the result sets two against each other.
+func label(r report.Result, i int, name string) string {
+	if len(r.Servers) == 2 && (r.Ratio != nil || r.TooShort || r.Gate != nil || r.Latency != nil || r.Servers[0].Command != "" || r.Servers[0].Name == r.Servers[1].Name) {
+		return side(i) + " " + name
 	}
-	return labels
+	return name
 }
 
-func medians(b *strings.Builder, r report.Result, labels []string) {
-	rows := append([]string{""}, labels...)
+func medians(p page, r report.Result) {
+	rows := [][]string{{""}}
+	for i, s := range r.Servers {
+		rows = append(rows, []string{label(r, i, s.Name)})
+	}
 	for _, f := range figures {
-		if f.heading == "" || !slices.ContainsFunc(r.Servers, func(s report.Server) bool { return f.of(s.Median) > 0 }) {
+		if f.heading == "" || !measured(r, f.of) {
 			continue
 		}
-		rows[0] += "\t" + f.heading
+		rows[0] = append(rows[0], f.heading)
 		for i, s := range r.Servers {
-			cell := "-"
+			cell := missing
 			if v := f.of(s.Median); v > 0 {
 				cell = f.format(v)
 			}
-			rows[i+1] += "\t" + cell
+			rows[i+1] = append(rows[i+1], cell)
 		}
 	}
-	b.WriteString("\n" + Columns(rows))
+	p.table("", rows)
 }
 
-// Columns aligns rows of tab-separated cells: the first to the left, the rest to
-// the right.
-func Columns(rows []string) string {
-	width := 0
-	for _, row := range rows {
-		width = max(width, strings.Index(row, "\t"))
-	}
-	var b strings.Builder
-	columns := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
-	for _, row := range rows {
-		first, rest, _ := strings.Cut(row, "\t")
-		_, _ = fmt.Fprintf(columns, "%-*s\t%s\t\n", width, first, rest) // A Builder never fails.
-	}
-	_ = columns.Flush()
-	return b.String()
+// missing stands in a cell that has no figure.
+const missing = "-"
+
+func measured(r report.Result, of func(report.Sample) float64) bool {
+	return slices.ContainsFunc(r.Servers, func(s report.Server) bool { return of(s.Median) > 0 })
 }
 
-func bars(b *strings.Builder, r report.Result, labels []string, heading string, of func(report.Sample) float64) {
-	most := 0.0
-	for _, s := range r.Servers {
-		most = max(most, of(s.Median))
-	}
-	if most == 0 {
+func bars(p page, r report.Result, caption string, of func(report.Sample) float64) {
+	if !measured(r, of) {
 		return
 	}
-	var rows []string
+	var labels []string
+	var values []float64
 	for i, s := range r.Servers {
-		v := of(s.Median)
-		bar := strings.Repeat("█", int(math.Round(barWidth*v/most)))
-		rows = append(rows, fmt.Sprintf("%s\t%-*s\t%s", labels[i], barWidth, bar, Amount(v)))
+		labels, values = append(labels, label(r, i, s.Name)), append(values, of(s.Median))
 	}
-	b.WriteString("\n  " + heading + "\n" + Columns(rows))
+	p.bars(caption, labels, values)
 }
 
-// Wrap breaks a paragraph into lines that fit a narrow terminal.
-func Wrap(text string) string {
-	var done, line string
-	for word := range strings.FieldsSeq(text) {
-		if line != "" && len(line)+len(word) >= lineWidth {
-			done, line = done+line+"\n", ""
-		}
-		line = strings.TrimPrefix(line+" "+word, " ")
+// findings gives all that follows a result's medians.
+func findings(p page, r report.Result) {
+	if r.Ratio != nil {
+		p.paragraph(fmt.Sprintf("A/B = %.3f (95%% interval %s)", r.Ratio.Estimate, span(*r.Ratio)), r.Summary)
 	}
-	return done + line + "\n"
+	if r.Gate != nil {
+		p.paragraph(r.Gate.Summary)
+	}
+	if r.Latency != nil {
+		latency(p, r)
+	}
+	warnings(p, r.Warnings)
+}
+
+func span(ratio stats.Interval) string { return fmt.Sprintf("%.3f to %.3f", ratio.Low, ratio.High) }
+
+func warnings(p page, warnings []string) {
+	for _, warning := range warnings {
+		p.paragraph("Warning: " + warning)
+	}
+}
+
+func overview(p page, results []report.Result) {
+	if len(results) < 2 || !slices.ContainsFunc(results, func(r report.Result) bool { return r.Ratio != nil }) {
+		return
+	}
+	gated := slices.ContainsFunc(results, func(r report.Result) bool { return r.Gate != nil })
+	rows := [][]string{{"workload", "A/B", "95% interval", "winner"}}
+	if gated {
+		rows[0] = append(rows[0], "gate")
+	}
+	for _, r := range results {
+		row := []string{r.Workload.String(), missing, missing, winner(r)}
+		if r.Ratio != nil {
+			row[1], row[2] = fmt.Sprintf("%.3f", r.Ratio.Estimate), span(*r.Ratio)
+		}
+		if r.Gate != nil {
+			row = append(row, string(r.Gate.Outcome))
+		}
+		rows = append(rows, row)
+	}
+	p.table("", rows)
+}
+
+func winner(r report.Result) string {
+	switch {
+	case r.TooShort:
+		return "too short"
+	case r.Verdict == report.NoDifference:
+		return "neither"
+	case r.Verdict == report.AWins:
+		return "A " + r.Servers[0].Name
+	case r.Verdict == report.BWins && len(r.Servers) > 1:
+		return "B " + r.Servers[1].Name
+	}
+	return missing
 }

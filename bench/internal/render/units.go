@@ -10,6 +10,9 @@ func digits(v float64) string {
 	if v <= 0 {
 		return "0"
 	}
+	if v < 1e-9 || v > 1e18 {
+		return strconv.FormatFloat(v, 'g', 3, 64)
+	}
 	return strconv.FormatFloat(v, 'f', max(0, 2-int(math.Floor(math.Log10(v*1.0005)))), 64)
 }
 

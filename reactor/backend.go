@@ -7,30 +7,34 @@ import (
 	"time"
 
 	epoll "github.com/ringloop/ringloop/fallback_epoll"
+	"github.com/ringloop/ringloop/internal/platform/portable"
 	"github.com/ringloop/ringloop/internal/platform/system"
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/ring"
 )
 
 // Backend names the kernel interface that a Group's loops use. It works with
-// [flag.TextVar], as "auto", "io_uring" or "epoll".
+// [flag.TextVar], as "auto", "io_uring", "epoll" or "portable".
 type Backend int
 
 const (
 	// Auto obeys the environment variable RINGLOOP_BACKEND, as if its value had
-	// been given in place of Auto. Otherwise it takes io_uring if every loop can
-	// set up a ring, and else epoll; [Group.Backend] tells why.
+	// been given in place of Auto. Otherwise, on Linux, it takes io_uring if every loop
+	// can set up a ring, and else epoll. Off Linux it takes Portable. [Group.Backend] tells why.
 	Auto Backend = iota
 	// IOURing is io_uring, on Linux 6.1 and later. If it cannot start, that is an
 	// error, not a reason to fall back.
 	IOURing
-	// Epoll is epoll.
+	// Epoll is epoll. Off Linux, it and IOURing give [errors.ErrUnsupported].
 	Epoll
+	// Portable is built on package net, for development on macOS and Windows. It keeps the
+	// rules but not the speed, and the little that it cannot do gives [errors.ErrUnsupported].
+	Portable
 )
 
 const backendVariable = "RINGLOOP_BACKEND"
 
-var backendNames = []string{Auto: "auto", IOURing: "io_uring", Epoll: "epoll"}
+var backendNames = []string{Auto: "auto", IOURing: "io_uring", Epoll: "epoll", Portable: "portable"}
 
 func (b Backend) known() bool { return b >= 0 && int(b) < len(backendNames) }
 
@@ -56,7 +60,7 @@ func (b *Backend) UnmarshalText(text []byte) error {
 }
 
 func unknownBackend(name string) error {
-	return fmt.Errorf("unknown back end %q, want auto, io_uring or epoll", name)
+	return fmt.Errorf("unknown back end %q, want auto, io_uring, epoll or portable", name)
 }
 
 // resolve checks b and applies the environment. The result may still be Auto.
@@ -79,18 +83,33 @@ type choice struct {
 	auto          bool // Auto took io_uring, and may still leave it for epoll.
 }
 
+// autoChoice returns what Auto tries first for a new Group.
+func autoChoice() choice {
+	if system.OnLinux {
+		return choice{backend: IOURing, auto: true}
+	}
+	return choice{backend: Portable, whyNotIOURing: system.Unsupported(IOURing.String())}
+}
+
 // Backend returns the back end in use, which is never Auto. If Auto settled for
-// epoll, it also returns what went wrong with io_uring. While a [Group.Rebuild]
+// another, it also returns what went wrong with io_uring. While a [Group.Rebuild]
 // has switched only some of the loops, the answer is Epoll.
 //
 // Any goroutine may call it.
 func (g *Group) Backend() (b Backend, whyNotIOURing error) {
 	for _, l := range g.loops {
-		if c := l.choice.Load(); c.backend == Epoll {
-			return Epoll, c.whyNotIOURing
+		if c := l.choice.Load(); c.backend != IOURing {
+			return c.backend, c.whyNotIOURing
 		}
 	}
 	return IOURing, nil
+}
+
+// sameSockets reports whether two back ends can use each other's descriptors.
+func sameSockets(a, b Backend) bool { return (a == Portable) == (b == Portable) }
+
+func errOtherSockets(from, to Backend) error {
+	return fmt.Errorf("ringloop: from %v to %v: %w", from, to, portable.Unsupported("exchange sockets with another"))
 }
 
 // opener makes a loop's selectors, on its thread.
@@ -99,7 +118,11 @@ type opener func(Backend) (selector.Selector, error)
 // platform makes what one loop runs on. Tests replace it.
 type platform func(*Config) (selector.System, opener, error)
 
-func linux(cfg *Config) (selector.System, opener, error) {
+func realPlatform(cfg *Config) (selector.System, opener, error) {
+	if cfg.Backend == Portable {
+		sys := portable.New()
+		return sys, func(Backend) (selector.Selector, error) { return sys.NewSelector(), nil }, nil
+	}
 	sys, err := system.New()
 	if err != nil {
 		return nil, nil, err

@@ -29,7 +29,7 @@ type Group struct {
 
 // NewGroup starts a Group. When it returns, every loop has set up its selector; if
 // it returns an error, nothing is left open. Any goroutine may call it.
-func NewGroup(cfg Config) (*Group, error) { return newGroup(cfg, linux) }
+func NewGroup(cfg Config) (*Group, error) { return newGroup(cfg, realPlatform) }
 
 func newGroup(cfg Config, p platform) (*Group, error) {
 	backend, err := cfg.Backend.resolve()
@@ -40,14 +40,16 @@ func newGroup(cfg Config, p platform) (*Group, error) {
 		return startGroup(cfg, p, choice{backend: backend})
 	}
 	// The real rings are the probe: locked memory can run out at any one of them.
-	g, err := startGroup(cfg, p, choice{backend: IOURing, auto: true})
-	if err != nil {
+	first := autoChoice()
+	g, err := startGroup(cfg, p, first)
+	if err != nil && first.auto {
 		return startGroup(cfg, p, choice{backend: Epoll, whyNotIOURing: err})
 	}
-	return g, nil
+	return g, err
 }
 
 func startGroup(cfg Config, p platform, c choice) (*Group, error) {
+	cfg.Backend = c.backend
 	g, err := assemble(cfg, p)
 	if err != nil {
 		return nil, err

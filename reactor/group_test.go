@@ -137,7 +137,7 @@ func TestBackendWorksAsAFlag(t *testing.T) {
 	flags.TextVar(&b, "backend", reactor.Auto, "")
 	require.Equal(t, "auto", flags.Lookup("backend").DefValue)
 	require.NoError(t, flags.Set("backend", "io_uring"))
-	require.ErrorContains(t, flags.Set("backend", "select"), "want auto, io_uring or epoll")
+	require.ErrorContains(t, flags.Set("backend", "select"), "want auto, io_uring, epoll or portable")
 	require.Equal(t, reactor.IOURing, b)
 }
 

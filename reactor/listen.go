@@ -110,6 +110,9 @@ func (g *Group) newListener(h Handler, cfg *ListenConfig) (*Listener, error) {
 		return nil, err
 	}
 	ln := &Listener{handler: h, settings: settings, workers: g, boss: cmp.Or(cfg.Acceptors, g)}
+	if from, to := ln.boss.config.Backend, g.config.Backend; !sameSockets(from, to) {
+		return nil, errOtherSockets(from, to)
+	}
 	ln.gate.Limit, ln.foreign = cfg.MaxConns, cfg.Control != nil
 	if g.bufferBudget != nil {
 		ln.gate.OverBudget = g.bufferBudget.Exceeded

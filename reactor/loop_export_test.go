@@ -18,7 +18,7 @@ func NewGroupWithTrouble(cfg Config, trouble func(loop int, b Backend) error) (*
 		if err := trouble(loop, Auto); err != nil {
 			return nil, nil, err
 		}
-		sys, open, err := linux(cfg)
+		sys, open, err := realPlatform(cfg)
 		return sys, func(b Backend) (selector.Selector, error) {
 			if err := trouble(loop, b); err != nil {
 				return nil, err

@@ -47,16 +47,22 @@ type rebuildRequest struct {
 // the other one. Traffic goes on, and no connection, byte, task or timer is lost. A
 // loop that cannot set up its new selector keeps the old one and fails the Future.
 // One that has [File] operations in its ring goes on using that until they have ended.
-// Auto chooses as it does for [NewGroup].
+// Auto chooses as it does for [NewGroup], but leaves a Portable group on Portable. A move
+// to or from that gives [errors.ErrUnsupported].
 //
 // Any goroutine may call Rebuild. The Future depends on all of the group's loops, so
 // none of them can wait for it, and its listeners run on another goroutine.
 func (g *Group) Rebuild(b Backend) *tasks.Future[struct{}] {
 	p := newOutcome(executor.ForGroup(executor.Cores(g)))
 	done := func(err error) { completePromise(p, err) }
+	current := *g.loops[0].choice.Load()
 	switch b, err := b.resolve(); {
 	case err != nil:
 		done(err)
+	case b == Auto && current.backend == Portable:
+		g.rebuild(current, done)
+	case !sameSockets(current.backend, b):
+		done(errOtherSockets(current.backend, b))
 	case b != Auto:
 		g.rebuild(choice{backend: b}, done)
 	default:

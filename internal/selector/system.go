@@ -43,6 +43,8 @@ type Descriptors interface {
 	// Ready returns those of want that hold now. After a failure or a hang-up, that is all
 	// of want and HangUp. A signal may make it return none.
 	Ready(fd int, want Events) Events
+	// Native returns the operating system's own name for a socket, for a user to set options on.
+	Native(fd int) uintptr
 	// Close closes a descriptor that is not attached to a selector. Any goroutine.
 	Close(fd int) error
 }
@@ -91,7 +93,8 @@ type Streams interface {
 	// AdoptConn returns a non-blocking duplicate of a connection's socket, and leaves nc open.
 	// It refuses any nc that is more than its socket. Any goroutine.
 	AdoptConn(nc net.Conn) (fd int, err error)
-	// ExportConn returns a connection on a duplicate of fd, and leaves the socket's options alone.
+	// ExportConn returns a connection that outlives fd, and leaves the socket's options alone.
+	// It must not be used or closed until fd is closed.
 	ExportConn(fd int) (NetConn, error)
 }
 

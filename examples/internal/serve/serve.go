@@ -25,7 +25,7 @@ type Func func(ctx context.Context, g *reactor.Group, addr string) error
 func Main(defaultAddr string, server Func) {
 	var cfg reactor.Config
 	addr := flag.String("addr", defaultAddr, "listen on `host:port`")
-	flag.TextVar(&cfg.Backend, "backend", reactor.Auto, "the back end's `name`: auto, io_uring or epoll")
+	flag.TextVar(&cfg.Backend, "backend", reactor.Auto, "the back end's `name`: auto, io_uring, epoll or portable")
 	flag.IntVar(&cfg.Loops, "loops", 0, "the number of event loops (default GOMAXPROCS)")
 	flag.Func("buffer-budget", "end the largest holders once buffers pass this `size`, such as 64MiB (default none)", func(s string) (err error) {
 		cfg.BufferBudget, err = parseSize(s)

@@ -8,7 +8,7 @@ func (c *Conn) Control(fn func(fd uintptr) error) error {
 		return net.ErrClosed
 	}
 	defer c.stopLingering()
-	return fn(uintptr(c.entry.FD()))
+	return fn(c.site.system.Native(c.entry.FD()))
 }
 
 // stopLingering undoes an SO_LINGER that would make the loop wait, and notes one of zero (C14).

@@ -62,6 +62,9 @@ func PollNow(fds []unix.PollFd) unix.Errno {
 	return errno
 }
 
+// Native implements [selector.Descriptors].
+func (*System) Native(fd int) uintptr { return uintptr(fd) }
+
 // Close implements [selector.Descriptors]. It tells the scheduler, since a Control
 // hook may have made the socket linger.
 func (*System) Close(fd int) error { return os.NewSyscallError("close", unix.Close(fd)) }

@@ -77,6 +77,9 @@ func (k *Kernel) duplicate(s *socket) (int, syscall.Errno) {
 	return k.install(s), 0
 }
 
+// Native implements [selector.Descriptors].
+func (*Kernel) Native(fd int) uintptr { return uintptr(fd) }
+
 // Ready implements [selector.Descriptors].
 func (k *Kernel) Ready(fd int, want selector.Events) selector.Events {
 	events, _ := call(k, "Ready", fd, func(s *socket) (selector.Events, syscall.Errno) { return s.events(), 0 })

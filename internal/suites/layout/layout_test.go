@@ -28,7 +28,7 @@ const (
 // The first row that matches a package or a file applies. Test files may import anything.
 var layout = []struct{ code, mayImport string }{
 	// What users import.
-	{"reactor/backend.go", "ring fallback_epoll internal/platform/system internal/selector"},
+	{"reactor/backend.go", "ring fallback_epoll internal/platform/system internal/platform/portable internal/selector"},
 	{"reactor", "ring fallback_epoll tasks timer internal/endpoint/... internal/executor internal/deadline internal/selector internal/hook"},
 	{"reactor/codec", public},
 	{"reactor/http1", public},
@@ -55,6 +55,7 @@ var layout = []struct{ code, mayImport string }{
 	{"internal/selector/sim", "internal/selector"},
 	{"ring", kernel + "internal/selector internal/platform/system internal/platform/uring"},
 	{"fallback_epoll", kernel + "internal/selector internal/platform/system"},
+	{"internal/platform/portable", kernel + "internal/selector internal/platform/disk internal/platform/system"},
 	{"internal/platform/...", kernel + "internal/selector internal/platform/disk"},
 
 	// Code for tests, which no row above may import.

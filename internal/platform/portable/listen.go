@@ -1,0 +1,118 @@
+package portable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/ringloop/ringloop/internal/selector"
+)
+
+// ListenStream implements [selector.Listeners].
+func (s *System) ListenStream(network, address string, options selector.ListenOptions) (fds []int, bound net.Addr, err error) {
+	config := net.ListenConfig{KeepAlive: -1, Control: func(network, address string, raw syscall.RawConn) error {
+		defaultOptions.apply(handleOf(raw))
+		if options.ReusePort {
+			if err := setReusePort(handleOf(raw), true); err != nil {
+				return err
+			}
+		}
+		return callControl(options.Control, network, address, raw)
+	}}
+	config.SetMultipathTCP(false) // It passes only some options on to connections.
+
+	fds, err = s.openAll(options.Sockets, func() (*socket, error) {
+		ln, err := config.Listen(context.Background(), network, address)
+		if err != nil {
+			return nil, err
+		}
+		bound, address = ln.Addr(), ln.Addr().String() // The first one settles the port, if it was zero.
+		sock, err := openListener(ln.(netSocket))
+		if err == nil {
+			keepFile(ln)
+		}
+		return sock, err
+	})
+	return fds, bound, err
+}
+
+// openAll returns the descriptors of n new sockets, or leaves none open.
+func (s *System) openAll(n int, openOne func() (*socket, error)) (fds []int, err error) {
+	for range n {
+		sock, err := openOne()
+		if err != nil {
+			for _, fd := range fds {
+				_ = s.Close(fd) // Nobody has used it.
+			}
+			return nil, translate(err)
+		}
+		fds = append(fds, register(sock))
+	}
+	return fds, nil
+}
+
+// openListener owns ln, even if it fails.
+func openListener(ln netSocket) (s *socket, err error) {
+	s = open(ln)
+	s.options = optionsOf(s.handle)
+	s.queue, err = acceptQueue(ln)
+	if err != nil {
+		return nil, errors.Join(err, ln.Close())
+	}
+	return s, nil
+}
+
+// keepFile stops a Unix listener from removing its file when it is closed.
+func keepFile(ln net.Listener) {
+	if ln, ok := ln.(*net.UnixListener); ok {
+		ln.SetUnlinkOnClose(false)
+	}
+}
+
+// AdoptListener implements [selector.Listeners]. Accept sets the options.
+func (*System) AdoptListener(ln net.Listener) (fd int, tune func(fd int) error, err error) {
+	theirs, ok := ln.(netSocket)
+	if network := ln.Addr().Network(); !ok || network != "tcp" && network != "unix" {
+		return 0, nil, fmt.Errorf("%T on %s has no stream socket to duplicate: %w", ln, network, errors.ErrUnsupported)
+	}
+	ours, err := duplicate(theirs, net.FileListener)
+	if err != nil {
+		return 0, nil, err
+	}
+	s, err := openListener(ours)
+	if err != nil {
+		return 0, nil, err
+	}
+	s.options.fillIn()
+	keepFile(ln)
+	_ = ln.Close() // Only its own descriptor.
+	return register(s), nil, nil
+}
+
+// ExportListener implements [selector.Listeners].
+func (*System) ExportListener(fd int, _ string) (*os.File, error) {
+	f, err := lookUp(fd).net.File()
+	return f, translate(err)
+}
+
+// Accept implements [selector.Listeners].
+func (*System) Accept(listener int, shared bool) (int, error) {
+	ln := lookUp(listener)
+	if shared {
+		setNonblocking(ln.handle)
+	}
+	var conn net.Conn
+	err := ln.whenReady(selector.Readable, func() (err error) {
+		conn, err = ln.net.(net.Listener).Accept()
+		return err
+	})
+	if err != nil {
+		return 0, failure("accept", err)
+	}
+	s := open(conn.(netSocket))
+	ln.options.apply(s.handle)
+	return register(s), nil
+}

@@ -1,0 +1,9 @@
+package portable
+
+import "golang.org/x/sys/unix"
+
+const tcpKeepIdle = unix.TCP_KEEPALIVE
+
+func unacknowledged(h handle) (int, error) {
+	return unix.GetsockoptInt(h, unix.SOL_SOCKET, unix.SO_NWRITE)
+}

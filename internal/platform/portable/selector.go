@@ -87,7 +87,8 @@ func (s *netSelector) Cancel(slot selector.Slot, op selector.Op) {
 
 func (s *netSelector) Select(timeout time.Duration) (events int, err error) {
 	s.received = 0
-	if events = s.collect(); events > 0 || timeout == 0 {
+	events = s.collect()
+	if events > 0 || timeout == 0 {
 		return events, nil
 	}
 	s.counters.Waits++

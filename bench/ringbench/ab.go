@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -19,41 +20,37 @@ import (
 	"github.com/ringloop/ringloop/ring"
 )
 
-const (
-	ioURing = "io_uring"
-	epoll   = "epoll"
-
-	// loadCommandRounds is the default under -load, whose runs take seconds each.
-	loadCommandRounds = 10
-)
+// loadCommandRounds is the default under -load, whose runs take seconds each.
+const loadCommandRounds = 10
 
 // ab holds the command's flags.
 type ab struct {
 	flags *flag.FlagSet
 
-	a, b            *string
+	sides           sideFlags
 	workloads       workloadFlags
+	latency         *latencyFlags
 	duration        *time.Duration
 	rounds          *int
-	server, load    *string
+	load            *string
 	count           **regexp.Regexp
+	maxRegression   *float64
 	json, benchstat *bool
 }
 
 func abCommand(f *flag.FlagSet) func(context.Context) error {
-	backend := cli.OneOf(ioURing, epoll)
 	return ab{
-		flags:     f,
-		a:         cli.Flag(f, "a", ioURing, "`backend` of side A: io_uring or epoll", backend),
-		b:         cli.Flag(f, "b", epoll, "`backend` of side B", backend),
-		workloads: declareWorkloads(f),
-		duration:  f.Duration("duration", 26*time.Second, "time under load for each workload, both sides together"),
-		rounds:    f.Int("rounds", 24, fmt.Sprintf("`number` of paired rounds for each workload, at least %d;\nwith -load the default is %d", stats.MinPairs, loadCommandRounds)),
-		server:    f.String("server", "", "shell `command` of your own server, run with RINGLOOP_BACKEND set;\n{addr}, {host} and {port} become a free address, and {loops} the value of -loops"),
-		load:      f.String("load", "", "shell `command` of your own load, which must end by itself;\n{addr}, {host} and {port} become the server's address"),
-		count:     cli.Flag(f, "load-count", `(\d+) requests (?:completed )?in`, "`regexp` whose group is a request count in the output of -load,\nas for wrk and redis-benchmark", countPattern),
-		json:      f.Bool("json", false, "print the report as JSON"),
-		benchstat: f.Bool("benchstat", false, "print every round in the format of benchstat"),
+		flags:         f,
+		sides:         declareSides(f),
+		workloads:     declareWorkloads(f),
+		latency:       declareLatency(f),
+		maxRegression: cli.MaxRegression(f),
+		duration:      f.Duration("duration", 26*time.Second, "time under load for each workload, both sides together"),
+		rounds:        f.Int("rounds", 24, fmt.Sprintf("`number` of paired rounds for each workload, at least %d;\nwith -load the default is %d", stats.MinPairs, loadCommandRounds)),
+		load:          f.String("load", "", "shell `command` of your own load, which must end by itself;\n{addr}, {host} and {port} become the server's address"),
+		count:         cli.Flag(f, "load-count", `(\d+) requests (?:completed )?in`, "`regexp` whose group is a request count in the output of -load,\nas for wrk and redis-benchmark", countPattern),
+		json:          f.Bool("json", false, "print the report as JSON"),
+		benchstat:     f.Bool("benchstat", false, "print every round in the format of benchstat"),
 	}.run
 }
 
@@ -69,17 +66,15 @@ func (c ab) run(ctx context.Context) error {
 	if err := c.checkCombination(); err != nil {
 		return cli.Usage(err)
 	}
-	out, backends := report.New(), []string{*c.a, *c.b}
-	if why := ring.Probe(); why != nil {
-		out.Machine.WhyNotIOURing = why.Error()
-		if *c.b == ioURing || *c.a == ioURing && cli.Given(c.flags, "a") {
-			return fmt.Errorf("io_uring was asked for, but is unavailable: %w\n%s", why, seeDoctor)
-		} else if *c.a == ioURing {
-			fmt.Fprintf(os.Stderr, "io_uring is unavailable: %v\nMeasuring epoll alone. %s\n\n", why, seeDoctor)
-			backends = backends[1:]
-		}
+	out, whyNot := report.New(), ring.Probe()
+	if whyNot != nil {
+		out.Machine.WhyNotIOURing = whyNot.Error()
 	}
-	plans, err := c.plans(backends)
+	sides, err := c.sides.choose(whyNot)
+	if err != nil {
+		return err
+	}
+	plans, err := c.plans(sides)
 	if err != nil {
 		return cli.Usage(err)
 	}
@@ -91,20 +86,70 @@ func (c ab) run(ctx context.Context) error {
 	if !*c.json && !*c.benchstat {
 		fmt.Println(out.Machine)
 	}
+	err = c.measure(ctx, plans, sides, out)
+	render.ClearProgress()
+	switch {
+	case err != nil && len(out.Results) == 0:
+		return err
+	case err != nil && ctx.Err() != nil:
+		out.CutShort("interrupted")
+	case err != nil:
+		out.CutShort(err.Error())
+	case c.gated():
+		err = cli.GateError(out.Results)
+	}
+	return errors.Join(err, c.showAll(out))
+}
+
+func (c ab) gated() bool { return *c.maxRegression >= 0 }
+
+// measure adds each plan's result to out, until one fails.
+func (c ab) measure(ctx context.Context, plans []rounds.Plan, sides []side, out *report.Report) error {
 	for i, plan := range plans {
 		plan.Progress = render.Progress(plan.Workload, i, len(plans))
 		result, err := plan.Run(ctx)
 		if err != nil {
 			return err
 		}
-		if len(backends) == 2 {
+		if c.sides.twoPrograms() {
+			for i, s := range sides {
+				result.Servers[i].Command, result.Servers[i].Backend = s.command, s.backend
+			}
+		}
+		if len(sides) == 2 {
 			result.Judge()
+		}
+		if c.gated() {
+			result.ApplyGate(*c.maxRegression)
 		}
 		out.Add(result)
 		if err := c.show(result); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// show prints what should not wait for the end of a sweep.
+func (c ab) show(result report.Result) error {
+	render.ClearProgress()
+	if !*c.json && !*c.benchstat && !c.workloads.tour.on {
+		return render.Table(os.Stdout, result)
+	}
+	if *c.benchstat && result.Latency != nil && result.Latency.Summary != "" {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", result.Workload, result.Latency.Summary)
+	}
+	if result.Gate != nil && result.Gate.Outcome == report.Unclear { // The exit code will not tell.
+		fmt.Fprintf(os.Stderr, "%s: %s\n", result.Workload, result.Gate.Summary)
+	}
+	if *c.benchstat {
+		return render.Warnings(os.Stderr, result)
+	}
+	return nil
+}
+
+// showAll prints the rest, for the workloads that have finished.
+func (c ab) showAll(out *report.Report) error {
 	switch {
 	case *c.json:
 		return out.Write(os.Stdout)
@@ -116,25 +161,9 @@ func (c ab) run(ctx context.Context) error {
 	return render.Overview(os.Stdout, out)
 }
 
-const seeDoctor = "'ringbench doctor' says what to change."
-
-// show prints what should not wait for the end of a sweep.
-func (c ab) show(result report.Result) error {
-	render.ClearProgress()
-	switch {
-	case *c.json:
-		return nil
-	case *c.benchstat:
-		return render.Warnings(os.Stderr, result)
-	case c.workloads.tour.on:
-		return nil
-	}
-	return render.Table(os.Stdout, result)
-}
-
 // checkCombination refuses flags that would have no effect.
 func (c ab) checkCombination() error {
-	if err := c.workloads.check(*c.load != ""); err != nil {
+	if err := cmp.Or(c.workloads.check(*c.load != ""), c.sides.check()); err != nil {
 		return err
 	}
 	if *c.load == "" && cli.Given(c.flags, "load-count") {
@@ -147,19 +176,20 @@ func (c ab) checkCombination() error {
 }
 
 // plans checks the whole sweep before any of it runs.
-func (c ab) plans(backends []string) (plans []rounds.Plan, err error) {
-	sweep, err := c.workloads.sweep(*c.server, *c.load)
+func (c ab) plans(sides []side) (plans []rounds.Plan, err error) {
+	sweep, err := c.workloads.sweep(c.sides.shared(), *c.load)
 	if err != nil {
 		return nil, err
 	}
-	if *c.load != "" && !cli.Given(c.flags, "rounds") {
-		*c.rounds = loadCommandRounds
-	}
-	c.workloads.tour.shorten(c.duration, c.rounds)
+	c.applyDefaults()
 	for _, w := range sweep {
-		plan := rounds.Plan{Workload: w, Rounds: *c.rounds, Duration: *c.duration, Count: *c.count}
-		for _, backend := range backends {
-			plan.Servers = append(plan.Servers, serverFor(w, backend))
+		plan := rounds.Plan{Workload: w, Rounds: *c.rounds, Duration: *c.duration, Count: *c.count, Latency: c.latency.plan()}
+		for _, s := range sides {
+			server, err := s.serverFor(w)
+			if err != nil {
+				return nil, err
+			}
+			plan.Servers = append(plan.Servers, server)
 		}
 		if err := plan.Check(); err != nil {
 			return nil, err
@@ -167,4 +197,21 @@ func (c ab) plans(backends []string) (plans []rounds.Plan, err error) {
 		plans = append(plans, plan)
 	}
 	return plans, nil
+}
+
+// applyDefaults sets the defaults that depend on other flags.
+func (c ab) applyDefaults() {
+	duration, rounds := *c.duration, *c.rounds
+	if *c.load != "" {
+		rounds = loadCommandRounds
+	} else if c.latency.plan() != nil {
+		duration, rounds = latencyDuration, latencyRounds
+	}
+	if !cli.Given(c.flags, "duration") {
+		*c.duration = duration
+	}
+	if !cli.Given(c.flags, "rounds") {
+		*c.rounds = rounds
+	}
+	c.workloads.tour.shorten(c.duration, c.rounds)
 }

@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	brief     = " -rounds 6 -duration 60ms -conns 4"
-	judged    = " -rounds 6 -duration 1200ms -conns 4" // Long enough for a verdict, even on a busy machine.
-	onEpoll   = " -a epoll -b epoll"
-	ownServer = ` -server '"$ringbench" serve -loops {loops} -addr {addr}; true'` // A grandchild.
+	brief       = " -rounds 6 -duration 60ms -conns 4"
+	judged      = " -rounds 6 -duration 1200ms -conns 4" // Long enough for a verdict, even on a busy machine.
+	withoutRing = role + `=container exec "$ringbench" `
+	onEpoll     = " -a epoll -b epoll"
+	ownServer   = ` -server '"$ringbench" serve -loops {loops} -addr {addr}; true'` // A grandchild.
 )
 
 func TestDefaultCommandComparesBothBackEnds(t *testing.T) {
@@ -71,8 +72,7 @@ func TestWarnsOfAServerThatIgnoresTheChoiceAndALoadThatGivesNoCount(t *testing.T
 
 func TestWithoutIOURingItSaysWhyAndMeasuresEpoll(t *testing.T) {
 	t.Parallel()
-	const contained = role + `=container exec "$ringbench" `
-	in := run(t, 0, contained+"-json"+brief)
+	in := run(t, 0, withoutRing+"-json"+brief)
 	assert.Contains(t, in.stderr.String(), "operation not permitted")
 	r := in.report()
 	assert.Empty(t, r.Verdict)
@@ -80,14 +80,34 @@ func TestWithoutIOURingItSaysWhyAndMeasuresEpoll(t *testing.T) {
 	require.Len(t, r.Results[0].Servers, 1)
 	assert.Equal(t, "epoll", r.Results[0].Servers[0].Name)
 
-	assert.Contains(t, run(t, 1, contained+"-a io_uring").stderr.String(), "operation not permitted")
-	assert.Contains(t, run(t, 1, contained+"doctor").stdout.String(), "does not work here")
+	assert.Contains(t, run(t, 1, withoutRing+"-a io_uring").stderr.String(), "operation not permitted")
+	assert.Contains(t, run(t, 1, withoutRing+"doctor").stdout.String(), "does not work here")
 }
 
 func TestServersTakeRoundsAloneWhenDescriptorsAreShort(t *testing.T) {
 	t.Parallel()
 	run(t, 0, `ulimit -n 128; exec "$ringbench" -rounds 6 -duration 60ms -conns 60`+onEpoll)
 	assert.Contains(t, run(t, 2, `ulimit -n 128; exec "$ringbench" -conns 4,200`).stderr.String(), "too few file descriptors: 200 connections")
+}
+
+func TestFlagsForLatencyProgramsAndTheGateAreChecked(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{
+		"-rates 0":                            "want requests a second",
+		"-rates 10,NaN":                       "want requests a second",
+		"-rates 1" + strings.Repeat(",1", 32): "at most 32 rates",
+		"-budget p95=1ms":                     "want p50, p99 or p99.9",
+		"-budget 0s":                          "a positive time",
+		"-latency -rounds 101":                "at most 100 for latency",
+		"-latency -load true":                 "-load sets its own rate",
+		"-latency -workload echo,file":        "file cannot run at a fixed rate",
+		"-max-regression 5":                   "such as 5%",
+		"-server-a x -server-b ''":            "-server-b is empty",
+		"-server x -server-a y -server-b z":   "no side left",
+		"-server-b x -workload tasks":         "needs the built-in server",
+	} {
+		assert.Contains(t, run(t, 2, line+onEpoll).stderr.String(), want)
+	}
 }
 
 func TestFailingChildIsExplained(t *testing.T) {

@@ -15,7 +15,7 @@ func TestBadCommandLineNamesTheFault(t *testing.T) {
 	for line, want := range map[string]string{
 		"-nope":                             "not defined: -nope",
 		"sevre":                             `"sevre"`,
-		"-a kqueue":                         `"kqueue" for flag -a: want one of [io_uring epoll]`,
+		"-a kqueue":                         `"kqueue" for flag -a: want one of [io_uring epoll portable]`,
 		"-conns 8,0":                        "-conns: want a whole number",
 		"-size 1x":                          "-size: want a positive size",
 		"-size 16MiB -pipeline 2":           "more than 16 MiB in flight",

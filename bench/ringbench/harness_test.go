@@ -34,6 +34,8 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	case "liar":
 		lie()
+	case "wasteful":
+		echoWastefully()
 	case "container":
 		refuseIOURing()
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ringloop/ringloop/bench/internal/render"
 	"github.com/ringloop/ringloop/bench/internal/report"
 )
 
@@ -50,14 +51,14 @@ func share(text string) (float64, error) {
 func GateError(results []report.Result) error {
 	code, failures := exitUnjudged, []error(nil)
 	for _, r := range results {
-		switch {
+		switch workload := render.Plain(r.Workload.String()); {
 		case r.Gate == nil:
-			failures = append(failures, fmt.Errorf("%s: there is no verdict", r.Workload))
+			failures = append(failures, errors.New(workload+": there is no verdict"))
 		case r.Gate.Outcome == report.Regressed:
 			code = exitRegressed
 			fallthrough
 		case r.Gate.Outcome == report.Unjudged:
-			failures = append(failures, fmt.Errorf("%s: %s", r.Workload, r.Gate.Summary))
+			failures = append(failures, errors.New(workload+": "+render.Plain(r.Gate.Summary)))
 		}
 	}
 	if len(results) == 0 {

@@ -64,7 +64,16 @@ func (c Curve) within(b Budget) *Held {
 
 func (p Point) clearlyFails(b Budget) bool {
 	latency := p.At(b.Percentile)
-	return !p.loadBound() && (1-p.Kept >= clearMajority || latency != nil && latency.Low > b.Nanoseconds)
+	return !p.loadAtFault(b) && (1-p.Kept >= clearMajority || latency != nil && latency.Low > b.Nanoseconds)
+}
+
+// loadAtFault reports whether the load fell behind by itself, or sent late enough to explain a miss.
+func (p Point) loadAtFault(b Budget) bool {
+	if p.Kept < clearMajority {
+		return p.loadBound()
+	}
+	latency := p.At(b.Percentile)
+	return latency != nil && latency.Low > b.Nanoseconds && latency.Low-p.LoadDelay.at(b.Percentile) <= b.Nanoseconds
 }
 
 func (c Curve) describe(b Budget) string {
@@ -86,8 +95,10 @@ func (c Curve) describe(b Budget) string {
 		text += " and clearly fails at " + heldRate(h.High)
 	case next < 0:
 		text += ", the highest rate offered"
-	case slices.ContainsFunc(c.Points[next:], Point.loadBound):
+	case c.Points[next].loadAtFault(b):
 		text += ", and may hold more than the load generator can show"
+	default:
+		text += ", and may hold more than the noise lets it show"
 	}
 	if next >= 0 && c.Points[next].At(b.Percentile) == nil {
 		text += "; " + heldRate(c.Points[next].Rate) + " had too few requests to tell"

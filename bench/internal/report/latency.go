@@ -36,17 +36,31 @@ type Point struct {
 	Rate              float64 `json:"rate"`                // Requests offered per second.
 	RequestsPerSecond float64 `json:"requests_per_second"` // Answered.
 	Requests          float64 `json:"requests"`            // How many the percentiles rest on.
-	Unsent            float64 `json:"unsent,omitempty"`    // Those of them that were never sent, and count with their wait until then.
+	Unsent            float64 `json:"unsent,omitempty"`    // Those of them that were never sent, which count with the time that they waited.
+	Lost              float64 `json:"lost,omitempty"`      // The same for datagrams that got no answer.
 
 	// A percentile is nil if too few requests support it.
 	P50  *stats.Interval `json:"p50_ns,omitempty"`
 	P99  *stats.Interval `json:"p99_ns,omitempty"`
 	P999 *stats.Interval `json:"p999_ns,omitempty"`
 
+	LoadDelay  Delay      `json:"load_delay,omitzero"`
 	ServerBusy float64    `json:"server_busy,omitempty"`
 	LoadBusy   float64    `json:"load_busy,omitempty"`
 	Kept       float64    `json:"kept"`               // The share of rounds that ended without a backlog.
 	GaveOut    Bottleneck `json:"gave_out,omitempty"` // Empty if at least half did.
+}
+
+// Delay holds percentiles of the load's own part in latency: how late it sent the requests
+// that were due and had room.
+type Delay struct {
+	P50  float64 `json:"p50_ns"`
+	P99  float64 `json:"p99_ns"`
+	P999 float64 `json:"p999_ns"`
+}
+
+func (d Delay) at(percentile float64) float64 {
+	return map[float64]float64{50: d.P50, 99: d.P99, 99.9: d.P999}[percentile]
 }
 
 // Bottleneck names what could not keep a rate. The queue then grows for as long as the

@@ -62,6 +62,8 @@ func curve(name, letters string) Curve {
 			's': {Kept: 0.4, P99: within, GaveOut: ServerGaveOut},
 			'S': {P99: within, GaveOut: ServerGaveOut},
 			'L': {P99: beyond, GaveOut: LoadGaveOut, LoadBusy: 1},
+			'D': {Kept: 1, P99: beyond, LoadDelay: Delay{P99: 3500}},
+			'B': {Kept: 1, P99: beyond, LoadBusy: 1},
 			'-': {Kept: 1},
 		}[letter]
 		p.Rate = float64(10 * (i + 1))
@@ -85,6 +87,9 @@ func TestBudgetHasAWinnerOnlyOnClearEvidence(t *testing.T) {
 		{"HSS", "HkS", &Held{20, 10, 30}, NoDifference, ""},
 		{"HHS", "HsS", &Held{10, 10, 30}, NoDifference, ""},
 		{"HHH", "HLL", &Held{10, 10, 0}, NoDifference, "may hold more than the load generator can show"},
+		{"HHH", "HDD", &Held{10, 10, 0}, NoDifference, "may hold more than the load generator can show"},
+		{"HHH", "HBB", &Held{10, 10, 20}, AWins, ""},
+		{"HHH", "Hff", &Held{10, 10, 0}, NoDifference, "may hold more than the noise"},
 		{"HHF", "FHF", &Held{20, 20, 30}, NoDifference, "also fails at the lower 10 req/s"},
 		{"-FF", "-FF", &Held{0, 0, 20}, NoDifference, "10 req/s had too few requests to tell"},
 		{"HHH", "---", nil, "", "B (y) had too few requests"},

@@ -14,8 +14,9 @@ type Turn struct {
 	Offered time.Duration // For how long requests fell due.
 	Elapsed time.Duration // Until the last was answered or given up.
 
-	Answered, Unsent float64
-	Latency          stats.Distribution // In nanoseconds, of every request that was due.
+	Answered, Unsent, Lost float64
+	Latency                stats.Distribution // In nanoseconds, of every request that was due.
+	LoadDelay              stats.Distribution // See [Delay].
 
 	ServerBusy, LoadBusy float64
 }
@@ -25,20 +26,20 @@ type Turn struct {
 func (t Turn) kept() bool {
 	slack := max(t.Offered/50, time.Millisecond)
 	overrun := t.Elapsed - t.Offered - time.Duration(t.Latency.Quantile(0.5))
-	return overrun <= slack && t.Unsent <= t.Answered/100
+	return overrun <= slack && t.Unsent+t.Lost <= t.Answered/100
 }
 
 // NewPoint sums up the turns, one from each round, that a server had at a rate.
 func NewPoint(rate float64, turns []Turn) Point {
 	p := Point{Rate: rate}
-	var latencies []stats.Distribution
+	var latencies, delays []stats.Distribution
 	var answered, seconds, kept float64
 	var serverBusy, loadBusy []float64
 	for _, t := range turns {
-		latencies = append(latencies, t.Latency)
+		latencies, delays = append(latencies, t.Latency), append(delays, t.LoadDelay)
 		serverBusy, loadBusy = append(serverBusy, t.ServerBusy), append(loadBusy, t.LoadBusy)
 		answered, seconds = answered+t.Answered, seconds+t.Elapsed.Seconds()
-		p.Requests, p.Unsent = p.Requests+t.Latency.Count(), p.Unsent+t.Unsent
+		p.Requests, p.Unsent, p.Lost = p.Requests+t.Latency.Count(), p.Unsent+t.Unsent, p.Lost+t.Lost
 		if t.kept() {
 			kept++
 		}
@@ -46,6 +47,8 @@ func NewPoint(rate float64, turns []Turn) Point {
 	p.RequestsPerSecond, p.Kept = stats.Per(answered, seconds), kept/float64(len(turns))
 	p.ServerBusy, p.LoadBusy = stats.Median(serverBusy), stats.Median(loadBusy)
 	p.P50, p.P99, p.P999 = stats.Quantile(latencies, 0.5), stats.Quantile(latencies, 0.99), stats.Quantile(latencies, 0.999)
+	delay := stats.Pool(delays)
+	p.LoadDelay = Delay{P50: delay.Quantile(0.5), P99: delay.Quantile(0.99), P999: delay.Quantile(0.999)}
 	switch {
 	case p.Kept >= 0.5:
 	case p.loadBound():
@@ -56,8 +59,8 @@ func NewPoint(rate float64, turns []Turn) Point {
 	return p
 }
 
-// loadBound reports whether the load had no time to spare, and the server had more. Delays
-// are then no evidence against the server.
+// loadBound reports whether the load had no time to spare, and the server had more. That alone
+// is no fault: sending on a timetable keeps it busy long before it falls behind.
 func (p Point) loadBound() bool { return p.LoadBusy >= Saturated && p.LoadBusy > p.ServerBusy }
 
 // WarnIfLoadGaveOut notes the servers that the load could not offer every rate.

@@ -68,6 +68,9 @@ func (r *Report) Add(result Result) {
 	}
 }
 
+// CutShort records why a sweep ended early. The verdict of its only result is not the sweep's.
+func (r *Report) CutShort(why string) { r.Unfinished, r.Verdict = why, "" }
+
 // Write writes r as JSON.
 func (r *Report) Write(w io.Writer) error {
 	out := json.NewEncoder(w)

@@ -89,6 +89,8 @@ func TestOnlyASingleWorkloadHasATopLevelVerdict(t *testing.T) {
 	r := New()
 	r.Add(Result{Verdict: BWins})
 	assert.Equal(t, BWins, r.Verdict)
+	r.CutShort("interrupted")
+	assert.Empty(t, r.Verdict)
 	r.Add(Result{Verdict: BWins})
 	assert.Empty(t, r.Verdict)
 }

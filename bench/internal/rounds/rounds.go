@@ -10,6 +10,7 @@
 package rounds
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -43,6 +44,7 @@ type Plan struct {
 	Rounds   int
 	Duration time.Duration  // Under the built-in load, in all, with the warm-ups.
 	Count    *regexp.Regexp // Finds request counts in the output of Workload.Load.
+	Latency  *Latency       // Nil for the closed loop alone.
 	Progress func(done, total int)
 }
 
@@ -56,9 +58,9 @@ func (p Plan) Check() error {
 	case w.Loops > maxLoops:
 		return fmt.Errorf("-loops must be at most %d, not %d", maxLoops, w.Loops)
 	case w.Kind == report.Command:
-		return nil
+		return p.checkLatency()
 	}
-	return CheckWorkload(p.Workload)
+	return cmp.Or(CheckWorkload(p.Workload), p.checkLatency())
 }
 
 // run is a Plan under way.
@@ -84,21 +86,39 @@ func (p Plan) Run(ctx context.Context) (report.Result, error) {
 	} else if len(r.serverCPUs) == 0 {
 		r.warn("There are too few CPUs to give the server and the load their own, so they disturb each other.")
 	}
-	samples := make([][]report.Sample, len(p.Servers))
-	for round := range p.Rounds {
-		p.Progress(round, p.Rounds)
-		for together := range slices.Chunk(rand.Perm(len(p.Servers)), r.atOnce()) {
-			if err := r.measureTogether(ctx, together, samples); err != nil {
-				return report.Result{}, err
-			}
-		}
+	parts := 1
+	if p.Latency != nil {
+		parts = closedLoopParts
+	}
+	result, err := r.measureClosedLoop(ctx, parts)
+	if err == nil && p.Latency != nil {
+		err = r.measureLatency(ctx, &result)
+	}
+	if err != nil {
+		return report.Result{}, err
 	}
 	if r.cpuAvailable > 2 && r.cpuStolen > r.cpuAvailable/5 { // The kernel's count is too coarse for less.
 		r.warn(fmt.Sprintf("Other programs or virtual machines took %.0f%% of the CPUs' time. "+
 			"Both throughput and latency suffer, though every server alike.", 100*r.cpuStolen/r.cpuAvailable))
 	}
-	result := report.Result{Workload: p.Workload, ServerCPUs: r.serverCPUs, LoadCPUs: r.loadCPUs, Warnings: r.warnings}
-	for i, s := range p.Servers {
+	result.Warnings = append(r.warnings, result.Warnings...)
+	return result, nil
+}
+
+// measureClosedLoop measures the servers flat out, for one of so many parts of the plan's time.
+func (r *run) measureClosedLoop(ctx context.Context, parts int) (report.Result, error) {
+	perServer := r.Duration / time.Duration(parts*r.Rounds*len(r.Servers))
+	samples := make([][]report.Sample, len(r.Servers))
+	for round := range r.Rounds {
+		r.Progress(round, parts*r.Rounds)
+		for together := range slices.Chunk(rand.Perm(len(r.Servers)), r.atOnce()) {
+			if err := r.measureTogether(ctx, together, perServer, samples); err != nil {
+				return report.Result{}, err
+			}
+		}
+	}
+	result := report.Result{Workload: r.Workload, ServerCPUs: r.serverCPUs, LoadCPUs: r.loadCPUs}
+	for i, s := range r.Servers {
 		result.Servers = append(result.Servers, report.NewServer(s.Name, samples[i]))
 	}
 	if result.WarnIfTooShort(); !result.TooShort {
@@ -110,7 +130,7 @@ func (p Plan) Run(ctx context.Context) (report.Result, error) {
 
 // atOnce returns how many servers can be up at the same time.
 func (r *run) atOnce() int {
-	if r.Workload.Kind == report.Command || r.Servers[0].fixedPort() {
+	if r.Workload.Kind == report.Command || slices.ContainsFunc(r.Servers, Server.fixedPort) {
 		return 1
 	}
 	const perLoad = 32 // Descriptors besides its connections.
@@ -118,8 +138,7 @@ func (r *run) atOnce() int {
 }
 
 // measureTogether measures some of the servers together, and adds to their samples.
-func (r *run) measureTogether(ctx context.Context, servers []int, samples [][]report.Sample) error {
-	perServer := r.Duration / time.Duration(r.Rounds*len(r.Servers))
+func (r *run) measureTogether(ctx context.Context, servers []int, perServer time.Duration, samples [][]report.Sample) error {
 	warmUp := perServer / 5
 	var trials []*trial
 	for _, i := range servers {
@@ -133,8 +152,7 @@ func (r *run) measureTogether(ctx context.Context, servers []int, samples [][]re
 		}
 		trials = append(trials, t)
 	}
-	pinned := slices.Concat(r.serverCPUs, r.loadCPUs)
-	passes, used := r.passes(trials, perServer-warmUp), pinned.MeasureUse()
+	passes, used := r.passes(trials, perServer-warmUp), r.pinned().MeasureUse()
 	for order, pass := slices.Clone(trials), 0; pass < passes; pass++ {
 		slices.Reverse(order) // A, B, B, A cancels a steady drift.
 		for _, t := range order {
@@ -150,10 +168,17 @@ func (r *run) measureTogether(ctx context.Context, servers []int, samples [][]re
 			return t.explain(ctx, err)
 		}
 		samples[servers[n]] = append(samples[servers[n]], sample)
-		r.cpuAvailable += sample.Seconds * float64(len(pinned))
-		r.cpuStolen -= sample.Seconds * (sample.ServerBusy*float64(len(r.serverCPUs)) + sample.LoadBusy*float64(len(r.loadCPUs)))
+		r.creditCPU(sample)
 	}
 	return nil
+}
+
+func (r *run) pinned() cpus.Set { return slices.Concat(r.serverCPUs, r.loadCPUs) }
+
+// creditCPU counts a sample's time, and takes what its server and load used out of cpuStolen.
+func (r *run) creditCPU(s report.Sample) {
+	r.cpuAvailable += s.Seconds * float64(len(r.pinned()))
+	r.cpuStolen -= s.Seconds * (s.ServerBusy*float64(len(r.serverCPUs)) + s.LoadBusy*float64(len(r.loadCPUs)))
 }
 
 // passes returns into how many turns each trial's time is cut.

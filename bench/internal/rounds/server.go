@@ -29,6 +29,9 @@ type Server struct {
 
 	// Counts says that it prints echo.Counters when asked.
 	Counts bool
+
+	// Obeys, unless it is empty, is the back end that RINGLOOP_BACKEND should make it use.
+	Obeys string
 }
 
 func (s Server) wantsPort() bool {

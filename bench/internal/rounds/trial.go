@@ -17,9 +17,11 @@ import (
 // trial is one server's part in one round. The server is stopped between turns.
 type trial struct {
 	*process
-	run    *run
-	driver driver        // Nil under the user's own load.
-	cycle  time.Duration // How long the warm-up took to serve each connection once.
+	run      *run
+	workload report.Workload // The run's, with this server's command.
+	obeys    string
+	driver   driver        // Nil under the user's own load.
+	cycle    time.Duration // How long the warm-up took to serve each connection once.
 
 	cpuBefore    time.Duration
 	countsBefore echo.Counters
@@ -27,8 +29,10 @@ type trial struct {
 }
 
 func (r *run) start(ctx context.Context, s Server) (*trial, error) {
-	p, err := s.start(ctx, r.Workload.Loops, r.serverCPUs)
-	return &trial{process: p, run: r}, err
+	w := r.Workload
+	w.Server = s.Command.Shell
+	p, err := s.start(ctx, w.Loops, r.serverCPUs)
+	return &trial{process: p, run: r, workload: w, obeys: s.Obeys}, err
 }
 
 func (t *trial) end() {
@@ -40,11 +44,10 @@ func (t *trial) end() {
 
 // prepare warms the server up and takes the opening readings.
 func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
-	w := t.run.Workload
-	if w.Server != "" && t.HasRing() != (t.name == "io_uring") {
-		t.run.warn("The server seems to ignore RINGLOOP_BACKEND=" + t.name + ", going by whether it holds an io_uring. Leave its back end on auto.")
+	if t.obeys != "" && t.HasRing() != (t.obeys == "io_uring") {
+		t.run.warn("The server seems to ignore RINGLOOP_BACKEND=" + t.obeys + ", going by whether it holds an io_uring. Leave its back end on auto.")
 	}
-	if w.Kind != report.Command {
+	if t.workload.Kind != report.Command {
 		if err := t.warmUp(ctx, warmUp); err != nil {
 			return err
 		}
@@ -58,9 +61,9 @@ func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
 }
 
 func (t *trial) warmUp(ctx context.Context, d time.Duration) error {
-	driver, err := openDriver(ctx, t.run.Workload, t.Addr, t.run.loadCPUs)
+	driver, err := openDriver(ctx, t.workload, t.Addr, t.run.loadCPUs)
 	if err != nil {
-		if t.run.Workload.Server != "" {
+		if t.workload.Server != "" {
 			err = fmt.Errorf("%w (a server that does not echo needs -load)", err)
 		}
 		return err
@@ -107,7 +110,7 @@ func (t *trial) finish(ctx context.Context) (report.Sample, error) {
 	if err := errors.Join(cpuErr, memoryErr, resumeErr, countErr); err != nil {
 		return report.Sample{}, err
 	}
-	s, w := t.sample, t.run.Workload
+	s, w := t.sample, t.workload
 	if t.driver != nil {
 		var err error
 		s, err = t.driver.Take(ctx)

@@ -15,14 +15,25 @@ type Distribution []Bin
 // Bin says how often a value was seen.
 type Bin struct{ Value, Count float64 }
 
-// Count returns how many values were seen.
-func (d Distribution) Count() float64 { return d.above(math.Inf(-1)) }
-
-func (d Distribution) above(value float64) (count float64) {
-	for _, bin := range d {
-		if bin.Value > value {
-			count += bin.Count
+// Pool joins distributions into one.
+func Pool(parts []Distribution) Distribution {
+	pooled := slices.Concat(parts...)
+	slices.SortFunc(pooled, func(a, b Bin) int { return cmp.Compare(a.Value, b.Value) })
+	merged := pooled[:0]
+	for _, bin := range pooled {
+		if last := len(merged) - 1; last >= 0 && merged[last].Value == bin.Value {
+			merged[last].Count += bin.Count
+		} else {
+			merged = append(merged, bin)
 		}
+	}
+	return merged
+}
+
+// Count returns how many values were seen.
+func (d Distribution) Count() (count float64) {
+	for _, bin := range d {
+		count += bin.Count
 	}
 	return count
 }
@@ -43,25 +54,63 @@ func (d Distribution) Quantile(q float64) (value float64) {
 // nil if too few lie beyond it.
 //
 // The values are pooled, as a median of the rounds' quantiles would hide a stall that most
-// rounds escape. The interval is Woodruff's: one for the share of values above the estimate,
-// read back through the distribution. Slow requests come in runs, so the error of that share
-// is taken from how it varies between rounds, and is never less than that of independent values.
+// rounds escape. Slow requests come in runs, so the interval rests on how the share of values
+// above a threshold varies between rounds. Its top is Woodruff's: the error of that share at
+// the estimate, read back through the distribution. Its bottom is the least threshold whose
+// share is not significantly over 1-q, so that one ruined round cannot raise it.
 func Quantile(rounds []Distribution, q float64) *Interval {
-	pooled := slices.Concat(rounds...)
-	slices.SortFunc(pooled, func(a, b Bin) int { return cmp.Compare(a.Value, b.Value) })
-	total, n := pooled.Count(), float64(len(rounds))
-	if total < math.Round(fewestBeyond/(1-q)) {
+	pooled := Pool(rounds)
+	if pooled.Count() < math.Round(fewestBeyond/(1-q)) {
 		return nil
 	}
-	estimate := pooled.Quantile(q)
-	share, squares := pooled.above(estimate)/total, 0.0
+	i, tails := Interval{Estimate: pooled.Quantile(q), Low: math.Inf(1)}, newTails(rounds)
+	for _, bin := range pooled {
+		share, reach := tails.above(bin.Value, q)
+		if share-reach <= 1-q || bin.Value == i.Estimate {
+			i.Low = min(i.Low, bin.Value)
+		}
+		if bin.Value == i.Estimate {
+			i.High = pooled.Quantile(q + reach)
+			break
+		}
+	}
+	return &i
+}
+
+// tail is what is left of a round above a rising threshold.
+type tail struct {
+	bins        Distribution
+	left, whole float64
+}
+
+type tails []tail
+
+func newTails(rounds []Distribution) (ts tails) {
 	for _, round := range rounds {
-		excess := round.above(estimate) - share*round.Count()
+		ts = append(ts, tail{round, round.Count(), round.Count()})
+	}
+	return ts
+}
+
+// above raises the threshold, and returns the share of all values above it, and half the width of
+// that share's 95% interval. It is never narrower than for independent values at the quantile q.
+func (ts tails) above(threshold, q float64) (share, reach float64) {
+	var left, total, squares float64
+	for i := range ts {
+		t := &ts[i]
+		for ; len(t.bins) > 0 && t.bins[0].Value <= threshold; t.bins = t.bins[1:] {
+			t.left -= t.bins[0].Count
+		}
+		left, total = left+t.left, total+t.whole
+	}
+	share = left / total
+	for _, t := range ts {
+		excess := t.left - share*t.whole
 		squares += excess * excess
 	}
+	n := float64(len(ts))
 	variance := max(squares*n/(n-1)/(total*total), q*(1-q)/total)
-	reach := studentT(n-1) * math.Sqrt(variance)
-	return &Interval{Estimate: estimate, Low: pooled.Quantile(q - reach), High: pooled.Quantile(q + reach)}
+	return share, studentT(n-1) * math.Sqrt(variance)
 }
 
 // studentT returns the 97.5th percentile of Student's t, by Fisher's series about the normal one.

@@ -21,9 +21,10 @@ func TestQuantileNeedsTenValuesBeyondIt(t *testing.T) {
 
 func TestStallInOneRoundShowsInTheQuantileAndWidensItsInterval(t *testing.T) {
 	rounds := slices.Repeat([]Distribution{{{1, 1000}}}, 10)
-	rounds[3] = Distribution{{1, 800}, {50, 100}, {100, 100}}
+	rounds[3] = Distribution{{1, 200}, {20, 600}, {50, 100}, {100, 100}}
 	assert.Equal(t, &Interval{Estimate: 50, Low: 1, High: 100}, Quantile(rounds, 0.99))
 	assert.Equal(t, &Interval{1, 1, 1}, Quantile(rounds, 0.5))
+	assert.Equal(t, 20.0, Quantile(slices.Repeat(rounds[3:4], 10), 0.5).Low, "a stall in every round is no accident")
 }
 
 // Values are exponential, and in the second case some rounds are twice as slow as the others.
@@ -45,6 +46,7 @@ func TestQuantileIntervalCoversTheTruth(t *testing.T) {
 				for range 300 {
 					rounds[i] = append(rounds[i], Bin{scale * random.ExpFloat64(), 1})
 				}
+				rounds[i] = Pool(rounds[i : i+1])
 			}
 			i := Quantile(rounds, 0.99)
 			widths = append(widths, i.High/i.Low)
@@ -53,7 +55,7 @@ func TestQuantileIntervalCoversTheTruth(t *testing.T) {
 			}
 		}
 		assert.GreaterOrEqual(t, covered, trials*92/100, c.scales)
-		assert.Less(t, Median(widths), 2.0)
+		assert.Less(t, Median(widths), 2.5)
 	}
 }
 

@@ -1,0 +1,21 @@
+//go:build linux
+
+package rounds
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestRatesSpanEachServersSaturation(t *testing.T) {
+	alike := []float64{12000, 31000, 49000, 68000, 86000, 99000, 110000, 120000, 140000, 170000}
+	assert.Equal(t, alike, ratesUpTo([]float64{110e3, 123456}))
+
+	apart := ratesUpTo([]float64{123456, 1000})
+	assert.Subset(t, apart, append(alike, 100, 900, 1400))
+	assert.LessOrEqual(t, len(apart), maxRates)
+
+	assert.Equal(t, 1.0, slices.Min(ratesUpTo([]float64{0})), "a rate of 0 would be a closed loop")
+}

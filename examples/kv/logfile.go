@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"syscall"
 
+	"github.com/ringloop/ringloop/internal/platform/osfile"
 	"github.com/ringloop/ringloop/reactor"
 )
 
@@ -67,11 +67,11 @@ func (f logFile) load(s *store) (end position, err error) {
 
 // claim locks the file for as long as it is open, and returns its size.
 func (f logFile) claim() (size int64, err error) {
-	err = syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
+	err = osfile.Lock(f.file)
+	if errors.Is(err, osfile.ErrLocked) {
 		return 0, errors.New("another process is using this log")
 	} else if err != nil {
-		return 0, os.NewSyscallError("flock", err)
+		return 0, err
 	}
 	info, err := f.file.Stat()
 	if err != nil {
@@ -89,11 +89,7 @@ func (f logFile) syncName() error {
 	if err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return osfile.SyncDir(filepath.Dir(path))
 }
 
 func (f logFile) cut(size position) error {

@@ -155,7 +155,7 @@ func (s *stream) ResumeRead() {
 
 func (s *stream) SendFile(f *os.File, off, n int64) *tasks.Future[int64] {
 	loop := s.parent.socket.Loop()
-	file, err := holdFile(s.ctx, f)
+	file, err := reactor.HoldFile(s.ctx, f)
 	if err != nil {
 		err = fmt.Errorf("http1: SendFile: %w", err)
 		s.Abort(err)

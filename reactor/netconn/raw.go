@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/ringloop/ringloop/internal/executor"
+	"github.com/ringloop/ringloop/internal/platform/standin"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
 )
@@ -24,7 +25,11 @@ import (
 // connection's socket. They call the function on the caller's goroutine with a Unix socket
 // that stands in for it, and that carries the same bytes as [Conn.Read] and [Conn.Write].
 // If a deadline keeps back some of what Write's function wrote, the connection is aborted.
+// On Windows, Read and Write fail with [errors.ErrUnsupported].
 func (c *Conn) SyscallConn() (syscall.RawConn, error) { return rawConn{c}, nil }
+
+// An empty queue must take all that a stand-in holds, without waiting.
+const _ = uint(maxPiece - standin.MaxWrite)
 
 // rawConn adapts a Conn to [syscall.RawConn].
 type rawConn struct{ c *Conn }
@@ -116,19 +121,19 @@ func (c *Conn) rawRead(f func(fd uintptr) bool) error {
 
 // lendInput shows f a copy of the input, and then drops as much as f has read.
 func (c *Conn) lendInput(f func(fd uintptr) bool) (taken int, done bool, err error) {
-	s, err := newStandIn()
+	s, err := standin.New()
 	if err != nil {
 		return 0, false, err
 	}
-	defer s.close()
-	if err := s.show(c.waitingInput(), c.inputEnd == io.EOF); err != nil {
+	defer s.Close()
+	if err := s.Show(c.waitingInput(), c.inputEnd == io.EOF); err != nil {
 		return 0, false, err
 	}
 
 	c.inputLent = true
 	c.mu.Unlock()
 	defer func() { // Deferred, since f may panic.
-		taken = s.taken()
+		taken = s.Taken()
 		c.mu.Lock()
 		if taken > 0 && !c.closed {
 			c.discardInput(taken)
@@ -136,7 +141,7 @@ func (c *Conn) lendInput(f func(fd uintptr) bool) (taken int, done bool, err err
 		c.inputLent = false
 		c.readable.Broadcast()
 	}()
-	return 0, f(uintptr(s.lent)), nil
+	return 0, f(s.Lent()), nil
 }
 
 // rawWrite calls f whenever the kernel has all earlier output.
@@ -146,12 +151,12 @@ func (c *Conn) rawWrite(f func(fd uintptr) bool) error {
 	}
 	c.writer.Lock()
 	defer c.writer.Unlock()
-	s, err := newStandIn()
+	s, err := standin.New()
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	if err := s.limitWrites(); err != nil {
+	defer s.Close()
+	if err := s.LimitWrites(); err != nil {
 		return err
 	}
 	// f may refuse once, to wait for room. There is room, so twice would be for ever.
@@ -162,8 +167,8 @@ func (c *Conn) rawWrite(f func(fd uintptr) bool) error {
 		if _, refusal := c.writeContext(); refusal != nil {
 			return refusal
 		}
-		done := f(uintptr(s.lent))
-		switch n, err := s.forward(c.sendInPieces); {
+		done := f(s.Lent())
+		switch n, err := s.Forward(c.sendInPieces); {
 		case err != nil: // f counts the bytes as sent, so a stream that went on would have a hole.
 			_ = c.handle.Do(func(inner *reactor.Conn) { inner.Abort(err) })
 			return err

@@ -29,9 +29,11 @@ const (
 var layout = []struct{ code, mayImport string }{
 	// What users import.
 	{"reactor/backend.go", "ring fallback_epoll internal/platform/system internal/platform/portable internal/selector"},
+	{"reactor/holdfile.go", "internal/platform/disk"},
 	{"reactor", "ring fallback_epoll tasks timer internal/endpoint/... internal/executor internal/deadline internal/selector internal/hook"},
 	{"reactor/codec", public},
 	{"reactor/http1", public},
+	{"reactor/netconn/raw.go", public + "internal/executor internal/platform/standin"},
 	{"reactor/netconn", public + "internal/endpoint/dial internal/executor internal/hook"},
 	{"reactor/websocket", public},
 	{"reactor/reactortest", public + "internal/endpoint/dial internal/hook internal/selector/sim internal/selector"},
@@ -65,6 +67,7 @@ var layout = []struct{ code, mayImport string }{
 
 	// Programs, which use the library as anybody could.
 	{"examples/internal/servetest", public + kernel + "internal/testkit github.com/stretchr/testify/..."},
+	{"examples/kv/logfile.go", public + "internal/platform/osfile"},
 	{"examples/...", public + "examples/internal/serve"},
 	{"docs/...", public},
 	{"bench/...", public + kernel + "bench/... github.com/HdrHistogram/hdrhistogram-go"},

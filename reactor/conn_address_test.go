@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ringloop/ringloop/internal/testkit"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
@@ -21,6 +22,9 @@ func eachWildcard(t *testing.T, test func(*testing.T, *conntest.Rig, *conntest.R
 		"tcp":  {"127.0.0.1", "::1", "127.0.0.2"},
 	} {
 		t.Run(network, func(t *testing.T) {
+			if network != "tcp6" {
+				testkit.NeedsLoopbackRange(t)
+			}
 			if network != "tcp4" {
 				requireIPv6(t)
 			}

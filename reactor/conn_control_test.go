@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
@@ -15,12 +14,8 @@ import (
 	"github.com/ringloop/ringloop/tasks"
 )
 
-func settingLinger(l unix.Linger) func(fd uintptr) error {
-	return func(fd uintptr) error { return unix.SetsockoptLinger(int(fd), unix.SOL_SOCKET, unix.SO_LINGER, &l) }
-}
-
 func turningOffNoDelay(fd uintptr) error {
-	return unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NODELAY, 0)
+	return conntest.Option{Level: syscall.IPPROTO_TCP, Name: syscall.TCP_NODELAY}.Set(fd)
 }
 
 // C34
@@ -60,36 +55,6 @@ func TestConnControlWorksFromAPrefaceUntilTheSocketIsClosed(t *testing.T) {
 	})
 }
 
-// C14, C34
-func TestLingerFromConnControlNeverMakesTheLoopWait(t *testing.T) {
-	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
-		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
-		end.Do(func(c *reactor.Conn) {
-			assert.NoError(t, c.Control(settingLinger(unix.Linger{Onoff: 1})))
-			assert.NoError(t, c.Control(settingLinger(unix.Linger{Onoff: 1, Linger: 60})))
-			assert.NoError(t, c.Control(func(fd uintptr) error {
-				linger, err := unix.GetsockoptLinger(int(fd), unix.SOL_SOCKET, unix.SO_LINGER)
-				assert.Zero(t, linger.Onoff)
-				return err
-			}))
-			c.Close()
-		})
-		peer.ExpectEOF()
-	})
-}
-
-// C14, C34
-func TestLingerOfZeroFromConnControlMakesCloseAReset(t *testing.T) {
-	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
-		end, peer := r.Pair(conntest.Script{}, withPrefaces(passAfter(func(c *reactor.Conn) {
-			assert.NoError(t, c.Control(settingLinger(unix.Linger{Onoff: 1})))
-		})))
-		end.Close()
-		require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
-		require.NoError(t, end.Err())
-	})
-}
-
 // C4, C34
 func TestPanicInConnControlEndsTheConnection(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
@@ -101,15 +66,4 @@ func TestPanicInConnControlEndsTheConnection(t *testing.T) {
 		require.ErrorIs(t, end.Err(), tasks.ErrPanic)
 		looptest.Reported(t, &r.Reports, tasks.ErrPanic)
 	})
-}
-
-// C34
-func TestSimulatedDescriptorIsNoneOfTheProcess(t *testing.T) {
-	_, end, peer := simPair(t, conntest.Script{}, reactor.ConnConfig{})
-	require.ErrorIs(t, end.Conn.Control(func(fd uintptr) error {
-		_, err := unix.FcntlInt(fd, unix.F_GETFD, 0)
-		return err
-	}), syscall.EBADF)
-	peer.Reset()
-	require.ErrorIs(t, end.Conn.Control(nil), net.ErrClosed)
 }

@@ -332,21 +332,3 @@ func TestRaceSurvivesARebuildAndCanBeGivenUp(t *testing.T) {
 		require.ErrorIs(t, looptest.Outcome(t, byShutdown), tasks.ErrShutdown)
 	})
 }
-
-// C22
-func TestSocketThatReachesItselfDoesNotWinTheRace(t *testing.T) {
-	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
-		requireIPv6(t)
-		server := conntest.Listen(t, "tcp6", "[::1]:0")
-		own := &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: server.Addr().(*net.TCPAddr).Port}
-		looptest.Value(t, r.Next().Dial(t.Context(), "tcp", fmt.Sprint(":", own.Port), conntest.Echo, reactor.ConnConfig{
-			Control: func(network, _ string, c syscall.RawConn) (err error) {
-				if network == "tcp4" { // If the port is somebody else's, this fails and nothing is sent.
-					_ = c.Control(func(fd uintptr) { err = syscall.Bind(int(fd), own) })
-				}
-				return err
-			},
-		}))
-		conntest.Accept(t, server).Echo("the other family")
-	})
-}

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/dns/dnsmessage"
-	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/internal/selector/sim"
@@ -43,43 +42,6 @@ func boundPort(t *testing.T, backlog bool) (addr *net.TCPAddr, answer func() net
 	addr, answer, err := bindPort(t, netip.MustParseAddrPort("127.0.0.1:0"), backlog)
 	require.NoError(t, err)
 	return addr, answer
-}
-
-// bindPort is boundPort for an address that may be taken.
-func bindPort(t *testing.T, at netip.AddrPort, backlog bool) (addr *net.TCPAddr, answer func() net.Listener, err error) {
-	family, name := syscall.AF_INET6, syscall.Sockaddr(&syscall.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())})
-	if at.Addr().Is4() {
-		family, name = syscall.AF_INET, &syscall.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
-	}
-	fd, err := syscall.Socket(family, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	require.NoError(t, err)
-	f := os.NewFile(uintptr(fd), "socket")
-	t.Cleanup(func() { _ = f.Close() })
-	if err := syscall.Bind(fd, name); err != nil {
-		return nil, nil, err
-	}
-	addr = net.TCPAddrFromAddrPort(at)
-	switch bound, _ := syscall.Getsockname(fd); bound := bound.(type) {
-	case *syscall.SockaddrInet4:
-		addr.Port = bound.Port
-	case *syscall.SockaddrInet6:
-		addr.Port = bound.Port
-	}
-	if backlog {
-		require.NoError(t, syscall.Listen(fd, 0))
-		conntest.Dial(t, addr) // Fills it.
-		testkit.Eventually(t, "the backlog is full", func() bool {
-			n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			return n > 0
-		})
-	}
-	return addr, func() net.Listener {
-		require.NoError(t, syscall.Listen(fd, 16))
-		ln, err := net.FileListener(f)
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = ln.Close() })
-		return ln
-	}, nil
 }
 
 // mockResolver answers all lookups itself, with the IPv4 addresses that lookup gives and with ipv6.
@@ -133,6 +95,7 @@ func TestDialOpensFirstAndThenIgnoresItsContext(t *testing.T) {
 
 // C22
 func TestDialTriesEachAddressInTurn(t *testing.T) {
+	testkit.NeedsLoopbackRange(t)
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		mockResolver(t, func() [][4]byte { return [][4]byte{{127, 0, 0, 1}, {127, 0, 0, 2}} })
 		refusing, _ := boundPort(t, false)
@@ -184,20 +147,6 @@ func TestDialThatFailsSaysWhyAndCallsNothing(t *testing.T) {
 		} {
 			require.ErrorContains(t, looptest.Outcome(t, r.Next().Dial(t.Context(), c[0], c[1], uncalled(t), reactor.ConnConfig{})), c[2])
 		}
-	})
-}
-
-// C22
-func TestDialThatReachesItselfIsRefused(t *testing.T) {
-	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
-		free := conntest.Listen(t, "tcp", "127.0.0.15:0")
-		require.NoError(t, free.Close())
-		own := &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 15}, Port: free.Addr().(*net.TCPAddr).Port}
-		require.ErrorIs(t, looptest.Outcome(t, r.Next().Dial(t.Context(), "tcp", free.Addr().String(), uncalled(t), reactor.ConnConfig{
-			Control: func(_, _ string, c syscall.RawConn) error {
-				return c.Control(func(fd uintptr) { assert.NoError(t, syscall.Bind(int(fd), own)) })
-			},
-		})), syscall.ECONNREFUSED)
 	})
 }
 

@@ -40,11 +40,14 @@ func loopsOf(t *testing.T, ln *reactor.Listener, h *conntest.Recorder, n int) ma
 // C19, C22
 func TestEveryKindOfAddressCanBeServedAndDialled(t *testing.T) {
 	for name, address := range map[string]func(*testing.T) (network, addr string){
-		"IPv4":     func(*testing.T) (string, string) { return "tcp4", "127.0.0.1:0" },
-		"IPv6":     func(t *testing.T) (string, string) { requireIPv6(t); return "tcp6", "[::1]:0" },
-		"name":     func(*testing.T) (string, string) { return "tcp", "localhost:0" },
-		"path":     func(t *testing.T) (string, string) { return "unix", conntest.SocketPath(t) },
-		"abstract": func(t *testing.T) (string, string) { return "unix", "@" + conntest.SocketPath(t) },
+		"IPv4": func(*testing.T) (string, string) { return "tcp4", "127.0.0.1:0" },
+		"IPv6": func(t *testing.T) (string, string) { requireIPv6(t); return "tcp6", "[::1]:0" },
+		"name": func(*testing.T) (string, string) { return "tcp", "localhost:0" },
+		"path": func(t *testing.T) (string, string) { return "unix", conntest.SocketPath(t) },
+		"abstract": func(t *testing.T) (string, string) {
+			testkit.NeedsLinux(t, "abstract sockets")
+			return "unix", "@" + conntest.SocketPath(t)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
@@ -116,7 +119,7 @@ func TestNoDelayAnd15SecondKeepAliveAreOnAndControlHasTheLastWord(t *testing.T) 
 		assert.Equal(t, "tcp4", network)
 		assert.Contains(t, address, "127.0.0.1:")
 		return c.Control(func(fd uintptr) {
-			assert.NoError(t, syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 0))
+			assert.NoError(t, turningOffNoDelay(fd))
 		})
 	}}
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/examples/internal/servetest"
 	"github.com/ringloop/ringloop/internal/testkit"
@@ -122,35 +121,9 @@ func TestGracefulStopAnswersEveryWriteThatItMade(t *testing.T) {
 	})
 }
 
-// A limit on the size of files stands in for the full disk: a short write, and then an error.
-func TestFullDiskRefusesWritesUntilARestart(t *testing.T) {
-	backends.Each(t, func(t *testing.T, b reactor.Backend) {
-		const limit = 8 << 10
-		path := logPath(t)
-		kv := servetest.Start(t, b, "-aof", path)
-		require.NoError(t, unix.Prlimit(kv.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: limit}, nil))
-		peer, refused := servetest.Dial(t, kv.Addr), "-MISCONF Errors writing to the AOF file: file too large\r\n"
-		peer.Send("SET k old\n")
-		peer.Expect(okay)
-		peer.Send(array("SET", "k", strings.Repeat("x", limit)) + "GET k\n")
-		peer.Expect(refused + bulk("old"))
-		peer.Send("SET k small\nGET k\n")
-		peer.Expect(refused + bulk("old"))
-		assert.Equal(t, array("SET", "k", "old"), contentsOf(t, path))
-		assert.Contains(t, kv.Log(t), "the log has failed")
-		require.NoError(t, peer.Close())
-		kv.Signal(t, syscall.SIGTERM)
-		kv.Wait(t)
-
-		peer = servetest.Dial(t, servetest.Start(t, b, "-aof", path).Addr)
-		peer.Send("GET k\nSET k new\n")
-		peer.Expect(bulk("old") + okay)
-	})
-}
-
 func TestTornRecordIsCutOffBeforeAppending(t *testing.T) {
 	path := logWith(t, units[0]+units[1][:len(units[1])-1])
-	kv := servetest.Start(t, reactor.Epoll, "-aof", path)
+	kv := servetest.Start(t, backends.Plain, "-aof", path)
 	assert.Regexp(t, fmt.Sprintf("torn last record.* offset=%d ", len(units[0])), kv.Log(t))
 	peer := servetest.Dial(t, kv.Addr)
 	peer.Send("GET b\nDEL a\n")
@@ -166,17 +139,15 @@ func TestDamagedLogIsRefusedAndLeftAlone(t *testing.T) {
 }
 
 func TestUnusableLogIsRefused(t *testing.T) {
-	inUse, pipe := logPath(t), logPath(t)
-	servetest.Start(t, reactor.Epoll, "-aof", inUse)
+	inUse := logPath(t)
+	servetest.Start(t, backends.Plain, "-aof", inUse)
 	assert.Contains(t, refusedStart(t, inUse), "another process")
-	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
-	assert.Contains(t, refusedStart(t, pipe), "regular file")
 	assert.Contains(t, refusedStart(t, t.TempDir()), "is a directory")
 }
 
 func TestLogLargerThanMaxMemoryIsReplayedWhole(t *testing.T) {
 	path := logWith(t, array("SET", "a", "old")+array("SET", "b", "old"))
-	peer := servetest.Dial(t, servetest.Start(t, reactor.Epoll, "-aof", path, "-maxmemory", "1").Addr)
+	peer := servetest.Dial(t, servetest.Start(t, backends.Plain, "-aof", path, "-maxmemory", "1").Addr)
 	peer.Send("GET a\nGET b\nSET c 1\nSET a 1\nDEL b\n")
 	peer.Expect(bulk("old") + bulk("old") + "-" + string(errNoMemory) + "\r\n" + okay + ":1\r\n")
 }

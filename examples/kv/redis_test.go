@@ -15,7 +15,7 @@ import (
 
 	"github.com/ringloop/ringloop/examples/internal/servetest"
 	"github.com/ringloop/ringloop/internal/testkit"
-	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/internal/testkit/backends"
 )
 
 func needTools(t testing.TB, names ...string) {
@@ -107,11 +107,11 @@ func TestRedisAndKVBothReadWhatKVLogged(t *testing.T) {
 	needTools(t, "redis-check-aof")
 	dir := t.TempDir()
 	path := filepath.Join(dir, "appendonly.aof")
-	kv := servetest.Start(t, reactor.Epoll, "-aof", path)
+	kv := servetest.Start(t, backends.Plain, "-aof", path)
 	writeHistory(t, kv.Addr)
 	kill(t, kv)
 
-	kv = servetest.Start(t, reactor.Epoll, "-aof", path)
+	kv = servetest.Start(t, backends.Plain, "-aof", path)
 	checkHistory(t, kv.Addr)
 	kill(t, kv)
 
@@ -128,11 +128,11 @@ func TestKVReadsWhatRedisLogged(t *testing.T) {
 	redis := startRedisWithLog(t, dir)
 	writeHistory(t, redis.Addr)
 	files := filepath.Join(dir, "appendonlydir", "appendonly.aof.")
-	checkHistory(t, servetest.Start(t, reactor.Epoll, "-aof", logWith(t, contentsOf(t, files+"1.incr.aof"))).Addr)
+	checkHistory(t, servetest.Start(t, backends.Plain, "-aof", logWith(t, contentsOf(t, files+"1.incr.aof"))).Addr)
 
 	runTool(t, redis.Addr, "bgrewriteaof\n", "redis-cli")
 	redis.Await(t, "Background AOF rewrite finished successfully")
 	runTool(t, redis.Addr, "set kept 1\nincr kept\n", "redis-cli")
 	joined := contentsOf(t, files+"2.base.aof") + contentsOf(t, files+"2.incr.aof")
-	checkHistory(t, servetest.Start(t, reactor.Epoll, "-aof", logWith(t, joined)).Addr)
+	checkHistory(t, servetest.Start(t, backends.Plain, "-aof", logWith(t, joined)).Addr)
 }

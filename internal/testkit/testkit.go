@@ -53,15 +53,24 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// CheckLeaks fails the test if it ends with goroutines or descriptors that it
+// CheckLeaks fails the test if it ends with goroutines or, on Linux, descriptors that it
 // did not start with. Call it first, and not in a parallel test.
 func CheckLeaks(t testing.TB) {
 	t.Helper()
-	goroutines, before := goleak.IgnoreCurrent(), Descriptors(t)
+	if OnLinux {
+		checkDescriptors(t)
+	}
+	goroutines := goleak.IgnoreCurrent()
 	t.Cleanup(func() {
 		if err := goleak.Find(goroutines); err != nil {
 			t.Error(err)
 		}
+	})
+}
+
+func checkDescriptors(t testing.TB) {
+	before := Descriptors(t)
+	t.Cleanup(func() {
 		for fd, target := range Descriptors(t) {
 			if before[fd] != target {
 				t.Errorf("leaked descriptor %s (%s)", fd, target)
@@ -73,6 +82,7 @@ func CheckLeaks(t testing.TB) {
 // Descriptors maps the process's open descriptors to what they refer to.
 func Descriptors(t testing.TB) map[string]string {
 	t.Helper()
+	NeedsLinux(t, "listing descriptors")
 	time.AfterFunc(time.Hour, nil).Stop() // Makes the runtime open its own poller now.
 	entries, err := os.ReadDir("/proc/self/fd")
 	if err != nil {

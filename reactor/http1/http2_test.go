@@ -318,6 +318,7 @@ func TestEitherProtocolWaitsForTheEndOfAResponseThatHasAllItsBytes(t *testing.T)
 
 // Closing a file of /proc or FUSE waits for whoever is using its descriptor.
 func TestEitherProtocolSendsAPolledFileThatIsClosedAtOnce(t *testing.T) {
+	testkit.NeedsLinux(t, "/proc")
 	const size = 10_000
 	eachProtocol(t, catchAll(func(w http1.Response, _ *http1.Request) {
 		f, err := os.Open("/proc/kallsyms")

@@ -173,6 +173,7 @@ func TestReadFromAnUnreadableFileHarmsNothing(t *testing.T) {
 }
 
 func TestReadFromCopiesWhatHasNoSize(t *testing.T) {
+	testkit.NeedsLinux(t, "/proc")
 	version, err := os.ReadFile("/proc/version")
 	require.NoError(t, err)
 	likeNet(t, func(t *testing.T, c net.Conn, peer *conntest.Peer) {

@@ -32,7 +32,8 @@ func Main(m *testing.M, main func()) {
 
 // Command returns the example's command, not yet started.
 func Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
+	self, _ := os.Executable() // Without it, the command fails to start.
+	cmd := exec.CommandContext(ctx, self, args...)
 	cmd.Env = append(os.Environ(), asCommand+"=1", "GORACE=atexit_sleep_ms=0")
 	return cmd
 }
@@ -90,6 +91,9 @@ func (p *Process) Log(t testing.TB) string {
 // Signal sends sig to the process.
 func (p *Process) Signal(t testing.TB, sig syscall.Signal) {
 	t.Helper()
+	if sig != syscall.SIGKILL {
+		testkit.NotOn(t, "windows", "it has no signal for one process")
+	}
 	require.NoError(t, p.cmd.Process.Signal(sig))
 }
 

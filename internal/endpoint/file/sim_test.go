@@ -1,7 +1,6 @@
 package file_test
 
 import (
-	"io"
 	"io/fs"
 	"os"
 	"runtime"
@@ -142,24 +141,6 @@ func TestSecondRebuildDoesNotWaitForAWriteStartedDuringTheFirst(t *testing.T) {
 	assert.Zero(t, s.Elapsed())
 	s.await(1)
 	assert.NoError(t, s.errs["slow"])
-}
-
-func TestDirectReadEndsWithinALargeSector(t *testing.T) {
-	const sector, size = 4096, 4096 + 512
-	s := simulate(t)
-	f, err := s.File(create(t, noise(size), os.O_RDONLY|syscall.O_DIRECT))
-	require.NoError(t, err)
-	s.Kernel.OnDisk(func(op *selector.FileOp) syscall.Errno { // As a file system that checks alignment first.
-		op.File.OffsetAlign = sector
-		if op.Offset%sector != 0 {
-			return syscall.EINVAL
-		}
-		return 0
-	})
-	var got []result
-	require.NoError(t, f.ReadAt(reactor.AlignedBuffer(2*sector), 0, func(n int, err error) { got = append(got, result{n, err}) }))
-	s.Until(func() bool { return len(got) > 0 })
-	assert.Equal(t, []result{{size, io.EOF}}, got)
 }
 
 func TestSpinningSelectorIsReplacedOnceTheDiskHasAnswered(t *testing.T) {

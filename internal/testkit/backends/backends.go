@@ -9,6 +9,14 @@ import (
 	"github.com/ringloop/ringloop/ring"
 )
 
+// Plain is for a test that needs one back end that is sure to work: epoll on Linux.
+var Plain = func() reactor.Backend {
+	if testkit.OnLinux {
+		return reactor.Epoll
+	}
+	return reactor.Portable
+}()
+
 // Each runs test as a subtest for each back end, and checks that for leaks.
 // Tests in package reactor that use it must be in package reactor_test.
 func Each(t *testing.T, test func(t *testing.T, b reactor.Backend)) {
@@ -25,6 +33,9 @@ func Each(t *testing.T, test func(t *testing.T, b reactor.Backend)) {
 // Require skips a test or benchmark if b does not work on this machine.
 func Require(t testing.TB, b reactor.Backend) {
 	t.Helper()
+	if b == reactor.IOURing || b == reactor.Epoll {
+		testkit.NeedsLinux(t, b.String())
+	}
 	if b == reactor.IOURing {
 		if err := ring.Probe(); err != nil {
 			testkit.Unavailable(t, err)

@@ -3,24 +3,27 @@ package conntest
 import (
 	"errors"
 	"net"
-	"strconv"
 	"syscall"
 	"testing"
-
-	"github.com/stretchr/testify/require"
-
-	"github.com/ringloop/ringloop/internal/testkit"
 )
 
 // Option is a socket option and its value.
 type Option struct{ Level, Name, Value int }
+
+// Set sets the option on a socket.
+func (o Option) Set(fd uintptr) error { return setOption(syscall.SetsockoptInt, fd, o) }
+
+// setOption is generic because a descriptor has another type on Windows.
+func setOption[FD ~int | ~uintptr](set func(FD, int, int, int) error, fd uintptr, o Option) error {
+	return set(FD(fd), o.Level, o.Name, o.Value)
+}
 
 // Setting returns a Control hook that sets options.
 func Setting(options ...Option) func(_, _ string, c syscall.RawConn) error {
 	return func(_, _ string, c syscall.RawConn) (err error) {
 		controlErr := c.Control(func(fd uintptr) {
 			for _, o := range options {
-				err = errors.Join(err, syscall.SetsockoptInt(int(fd), o.Level, o.Name, o.Value))
+				err = errors.Join(err, o.Set(fd))
 			}
 		})
 		return errors.Join(controlErr, err)
@@ -42,26 +45,5 @@ type Ends interface {
 // TuningOf reads the options of the process's own socket that has the addresses of c.
 func TuningOf(t testing.TB, c Ends) Tuning {
 	t.Helper()
-	is := func(addr net.Addr, name func(int) (syscall.Sockaddr, error), fd int) bool {
-		sa, _ := name(fd)
-		ip, ok := sa.(*syscall.SockaddrInet4)
-		return ok && ip.Port == addr.(*net.TCPAddr).Port
-	}
-	for name := range testkit.Descriptors(t) {
-		fd, _ := strconv.Atoi(name)
-		if !is(c.LocalAddr(), syscall.Getsockname, fd) || !is(c.RemoteAddr(), syscall.Getpeername, fd) {
-			continue
-		}
-		get := func(level, name int) int {
-			v, err := syscall.GetsockoptInt(fd, level, name)
-			require.NoError(t, err)
-			return v
-		}
-		return Tuning{
-			get(syscall.IPPROTO_TCP, syscall.TCP_NODELAY), get(syscall.SOL_SOCKET, syscall.SO_KEEPALIVE),
-			get(syscall.IPPROTO_TCP, syscall.TCP_KEEPIDLE), get(syscall.IPPROTO_TCP, syscall.TCP_KEEPINTVL),
-		}
-	}
-	t.Fatalf("no socket from %v to %v", c.LocalAddr(), c.RemoteAddr())
-	return Tuning{}
+	return tuningOf(t, c)
 }

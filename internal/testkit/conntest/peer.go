@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/internal/testkit"
 )
@@ -124,8 +123,7 @@ func (p *Peer) AwaitAcknowledged() {
 	require.NoError(p.t, err)
 	testkit.Eventually(p.t, "all is acknowledged", func() bool {
 		var unsent int
-		require.NoError(p.t, raw.Control(func(fd uintptr) { unsent, err = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ) }))
-		require.NoError(p.t, err)
+		require.NoError(p.t, raw.Control(func(fd uintptr) { unsent = unacknowledged(p.t, fd) }))
 		return unsent == 0
 	})
 }

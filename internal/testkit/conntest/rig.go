@@ -4,7 +4,6 @@ package conntest
 
 import (
 	"cmp"
-	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -133,12 +132,5 @@ func Listen(t testing.TB, network, addr string) net.Listener {
 // SocketBuffers returns a Control hook that fixes the size of the kernel's buffers,
 // which otherwise grow to megabytes.
 func SocketBuffers(size int) func(_, _ string, c syscall.RawConn) error {
-	return func(_, _ string, c syscall.RawConn) (err error) {
-		controlErr := c.Control(func(fd uintptr) {
-			err = errors.Join(
-				syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_SNDBUF, size),
-				syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, size))
-		})
-		return errors.Join(controlErr, err)
-	}
+	return Setting(Option{syscall.SOL_SOCKET, syscall.SO_SNDBUF, size}, Option{syscall.SOL_SOCKET, syscall.SO_RCVBUF, size})
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package load drives a TCP echo server and checks every byte that comes back.
+// Package load drives a server, in one of several protocols, and checks every reply.
 //
 // It uses epoll directly rather than ringloop, so that it is the same instrument
 // whatever changes in the library and wherever io_uring is refused. It also sends
@@ -14,6 +14,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -24,8 +25,17 @@ import (
 // Generator holds open connections to a server. It is for one goroutine.
 type Generator struct {
 	cfg     Config
+	shared  shared
 	workers []*worker
 	elapsed time.Duration
+}
+
+// shared is what a Generator's workers have in common.
+type shared struct {
+	addr    *net.TCPAddr
+	text    text
+	page    page
+	working atomic.Int32 // The workers that have not finished their job.
 }
 
 // Totals is what a Generator has measured since Open or Reset.
@@ -44,7 +54,7 @@ type Totals struct {
 	Lateness *hdrhistogram.Histogram
 }
 
-// Open connects, and echoes once on each connection to see that it is served.
+// Open connects, and has each connection answered once to see that it is served.
 func Open(ctx context.Context, cfg Config) (_ *Generator, err error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
@@ -58,15 +68,24 @@ func Open(ctx context.Context, cfg Config) (_ *Generator, err error) {
 	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	cfg.Threads = min(max(cfg.Threads, 1), cfg.Conns)
-	g := &Generator{cfg: cfg}
+	cfg.Path = cmp.Or(cfg.Path, "/")
+	if cfg.Protocol == Broadcast {
+		cfg.Threads = 1 // The publisher must know what every subscriber has received.
+	}
+	g := &Generator{cfg: cfg, shared: shared{addr: addr, text: newText(cfg.Size * cfg.Pipeline)}}
+	if cfg.Protocol == HTTP {
+		g.shared.page, err = expectedPage(ctx, cfg, addr.String())
+		if err != nil {
+			return nil, err
+		}
+	}
 	defer func() {
 		if err != nil {
 			g.Close()
 		}
 	}()
-	text := newText(cfg.Size * cfg.Pipeline)
 	for id := range cfg.Threads {
-		w, err := newWorker(cfg, id, addr, text)
+		w, err := newWorker(cfg, id, &g.shared)
 		if err != nil {
 			return nil, err
 		}
@@ -107,15 +126,23 @@ func (g *Generator) onEachThread(ctx context.Context, job func(*worker, context.
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var threads sync.WaitGroup
+	g.shared.working.Store(int32(len(g.workers)))
 	for _, w := range g.workers {
 		threads.Go(func() {
-			if err := errors.Join(g.cfg.CPUs.Pin(), job(w, ctx)); err != nil {
+			err := errors.Join(g.cfg.CPUs.Pin(), job(w, ctx))
+			if err == nil && g.cfg.Protocol == Relay {
+				err = g.awaitOthers(ctx, w)
+			}
+			if err != nil {
 				fail(err)
 			}
 		})
 	}
 	threads.Wait()
-	return context.Cause(ctx)
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return g.checkRelayed()
 }
 
 // Reset forgets what has been measured, as after a warm-up.
@@ -124,7 +151,7 @@ func (g *Generator) Reset() {
 	for _, w := range g.workers {
 		w.latency.Reset()
 		w.lateness.Reset()
-		w.cpu, w.unsent = 0, 0
+		w.cpu, w.unsent, w.lost, w.echoed = 0, 0, 0, 0
 	}
 }
 
@@ -135,6 +162,7 @@ func (g *Generator) Totals() Totals {
 		t.Latency.Merge(w.latency)
 		t.Lateness.Merge(w.lateness)
 		t.Unsent += w.unsent
+		t.Lost += w.lost
 		t.Busy = max(t.Busy, stats.Per(w.cpu.Seconds(), g.elapsed.Seconds()))
 	}
 	t.Requests = t.Latency.TotalCount() - t.Unsent - t.Lost

@@ -151,7 +151,7 @@ func TestEveryKindOfWrongEchoIsCaught(t *testing.T) {
 func TestServerThatLosesAByteTimesOut(t *testing.T) {
 	s := serve(t, nil, func(in []byte, _ int) []byte { return in[:len(in)-1] })
 	_, err := drive(t.Context(), load.Config{Addr: s.addr, Conns: 1, Size: 8, Pipeline: 1, Timeout: 200 * time.Millisecond}, time.Hour)
-	assert.ErrorContains(t, err, "no echo for 200ms")
+	assert.ErrorContains(t, err, "no reply for 200ms")
 }
 
 // A closed loop would report the server's 5 ms for every request.

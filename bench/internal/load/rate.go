@@ -29,33 +29,34 @@ func (t *timetable) skip(n int64) { t.next += n * t.step }
 
 // vacancy is room for one request.
 type vacancy struct {
-	conn  *conn
-	since time.Duration
+	client client
+	since  time.Duration
 }
 
 // fixedRate sends on a timetable. A request that finds no room waits for it, and
 // its latency counts from when it was due, so a stall hides nothing.
 func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
-	free := make(chan vacancy, len(w.conns)*w.cfg.Pipeline)
+	free := make(chan vacancy, len(w.senders)*w.cfg.Pipeline)
 	for i := range cap(free) {
-		free <- vacancy{conn: &w.conns[i%len(w.conns)]}
+		free <- vacancy{client: w.senders[i%len(w.senders)]}
 	}
-	release := func(c *conn, room int) error {
+	release := func(c client, room int, now time.Duration) error {
 		for range room {
-			free <- vacancy{c, w.lastReplyAt}
+			free <- vacancy{c, now}
 		}
 		return nil
 	}
+	rate := w.cfg.Rate / float64(w.cfg.requestsPerSend())
 	t := timetable{
-		start: w.now(), interval: float64(time.Second) / w.cfg.Rate,
-		next: int64(w.id), step: int64(w.cfg.Threads), end: int64(math.Ceil(d.Seconds() * w.cfg.Rate)),
+		start: w.now(), interval: min(float64(time.Second)/rate, float64(d)),
+		next: int64(w.number), step: int64(w.cfg.Threads), end: int64(math.Ceil(d.Seconds() * rate)),
 	}
 	end := t.start + d
 	for {
 		for now := w.now(); len(free) > 0 && t.left() > 0 && t.due() <= now; t.skip(1) {
 			v := <-free
 			record(w.lateness, w.now()-max(t.due(), v.since), 1)
-			if err := w.send(v.conn, 1, t.due()); err != nil {
+			if err := v.client.send(1, t.due()); err != nil {
 				return err
 			}
 		}
@@ -83,11 +84,11 @@ func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
 // takes them in groups, each with the wait of its last.
 func (w *worker) abandon(t *timetable) {
 	const groups = 1000
-	w.unsent += t.left()
+	w.unsent += t.left() * w.cfg.requestsPerSend()
 	for now, size := w.now(), t.left()/groups+1; t.left() > 0; t.skip(1) {
 		n := min(size, t.left())
 		t.skip(n - 1)
-		record(w.latency, now-t.due(), n)
+		record(w.latency, now-t.due(), n*w.cfg.requestsPerSend())
 	}
 }
 
@@ -97,6 +98,11 @@ func (w *worker) wakeAt(at time.Duration) error {
 		return nil
 	}
 	w.alarm = at
-	in := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(at-w.now(), 1)))}
+	return w.wakeIn(at - w.now())
+}
+
+// wakeIn may be called from any thread.
+func (w *worker) wakeIn(d time.Duration) error {
+	in := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(d, 1)))}
 	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(w.timerFD, 0, &in, nil))
 }

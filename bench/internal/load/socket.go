@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// socket is a non-blocking TCP socket that crypto/tls can also run on.
+// socket is a non-blocking socket, which crypto/tls can also run on.
 type socket struct {
 	net.Conn // Nil: crypto/tls calls only Read and Write here.
 
@@ -21,29 +21,29 @@ type socket struct {
 	readable    bool          // There may be input, and epoll will not say so again.
 	ended       bool          // An EOF or an error waits behind the input.
 	backlog     []byte        // Written, but not yet taken by the kernel; about a window at most.
+	store       []byte        // The memory that Write keeps the backlog in.
 	readTimeout time.Duration // If not 0, Read waits this long for input.
 }
 
 // errDrained is temporary, which tells crypto/tls that it may read again later.
 var errDrained error = unix.EAGAIN
 
-// dial starts to connect.
-func dial(addr *net.TCPAddr) (*socket, error) {
+// dial starts to connect a socket of that type.
+func dial(addr *net.TCPAddr, sockType int) (*socket, error) {
 	family, to := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: addr.Port, Addr: addr.AddrPort().Addr().As16()})
 	if ip := addr.IP.To4(); ip != nil {
 		family, to = unix.AF_INET, &unix.SockaddrInet4{Port: addr.Port, Addr: [4]byte(ip)}
 	}
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	fd, err := unix.Socket(family, sockType|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
 	s := &socket{fd: fd}
-	err = errors.Join(
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
-		// Closing with a reset leaves no TIME_WAIT, in which churn would use up
-		// every local port within a second.
-		unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}),
-	)
+	if sockType == unix.SOCK_STREAM {
+		err = tuneStream(fd)
+	} else {
+		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, maxWindow) // Or the load would lose replies itself.
+	}
 	if err == nil {
 		err = unix.Connect(fd, to)
 	}
@@ -53,6 +53,18 @@ func dial(addr *net.TCPAddr) (*socket, error) {
 	}
 	return s, nil
 }
+
+func tuneStream(fd int) error {
+	return errors.Join(
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		// Closing with a reset leaves no TIME_WAIT, in which churn would use up
+		// every local port within a second.
+		unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}),
+	)
+}
+
+// streamEvents are those that handleEvents needs.
+const streamEvents = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET
 
 // await blocks until the socket is ready for events, and returns its error.
 func (s *socket) await(events int16, timeout time.Duration) error {
@@ -100,13 +112,18 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write is for crypto/tls. It takes all of p, and keeps for later what the kernel has no room for.
+// Write takes all of p, and keeps for later what the kernel has no room for.
 func (s *socket) Write(p []byte) (int, error) {
 	rest, err := p, error(nil)
 	if len(s.backlog) == 0 {
 		rest, err = s.send(p)
 	}
-	s.backlog = append(s.backlog, rest...)
+	if len(rest) <= cap(s.backlog)-len(s.backlog) {
+		s.backlog = append(s.backlog, rest...)
+	} else {
+		s.store = append(append(s.store[:0], s.backlog...), rest...)
+		s.backlog = s.store
+	}
 	return len(p), err
 }
 

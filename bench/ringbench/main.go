@@ -7,6 +7,6 @@ import "github.com/ringloop/ringloop/bench/internal/cli"
 
 func main() {
 	cli.Main("ringbench", append(measuringCommands,
-		cli.Command{Name: "serve", Summary: "run an echo server", Define: serveCommand},
+		cli.Command{Name: "serve", Summary: "run an echo server, or that of another workload", Define: serveCommand},
 	)...)
 }

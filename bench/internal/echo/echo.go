@@ -1,8 +1,9 @@
 // Package echo is the ringloop server that the benchmarks measure: the plainest
-// echo handler, with default settings.
+// handler for an echo, and for each other workload, with default settings.
 package echo
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,21 +11,26 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/ringloop/ringloop/bench/internal/report"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/codec"
 )
 
 // Server says how to serve.
 type Server struct {
+	Kind    report.Kind // An echo on TCP, unless it names another server.
 	Backend reactor.Backend
 	Addr    string
 	Loops   int
-	UDP     bool
 	TLS     *tls.Config
 	Flood   bool // Keeps every loop's task queue busy.
 
 	BufferBudget  int  // In bytes, or zero for none.
 	ProxyProtocol bool // Connections must come from loopback, and begin with a PROXY header.
+
+	PageSize  int    // For HTTP.
+	Upstream  string // For a relay.
+	ReusePort bool   // Gives each loop a UDP socket of its own.
 }
 
 // Run serves until ctx ends, then shuts down gracefully.
@@ -42,7 +48,7 @@ func (s Server) Run(ctx context.Context) (err error) {
 		return err
 	}
 	backend, whyNot := group.Backend()
-	slog.Info("echoing", "network", ln.Addr().Network(), "addr", ln.Addr().String(), "backend", backend, "loops", len(group.Loops()))
+	slog.Info("echoing", "network", ln.Addr().Network(), "addr", ln.Addr().String(), "backend", backend, "loops", len(group.Loops()), "workload", cmp.Or(s.Kind, report.Echo))
 	if whyNot != nil && s.Backend == reactor.Auto {
 		slog.Info("not using io_uring", "reason", whyNot)
 	}
@@ -55,23 +61,38 @@ func (s Server) Run(ctx context.Context) (err error) {
 }
 
 func (s Server) listen(group *reactor.Group) (interface{ Addr() net.Addr }, error) {
-	if s.UDP {
-		return group.ListenPacket("udp", s.Addr, reactor.PacketHandlerFunc(echoPacket), reactor.PacketConfig{})
+	if s.Kind == report.UDP {
+		return group.ListenPacket("udp", s.Addr, reactor.PacketHandlerFunc(echoPacket), reactor.PacketConfig{ReusePort: s.ReusePort, Control: widenInput})
+	}
+	handler, err := s.handler(group)
+	if err != nil {
+		return nil, err
 	}
 	cfg := reactor.ConnConfig{TLS: s.TLS}
 	if s.ProxyProtocol {
 		cfg.Prefaces = []reactor.Preface{codec.Proxy(netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128"))}
 	}
-	return group.Listen("tcp", s.Addr, reactor.HandlerFunc(echoStream), reactor.ListenConfig{ConnConfig: cfg})
+	return group.Listen("tcp", s.Addr, handler, reactor.ListenConfig{ConnConfig: cfg})
+}
+
+func (s Server) handler(group *reactor.Group) (reactor.Handler, error) {
+	switch s.Kind {
+	case report.HTTP:
+		return servePage(s.PageSize)
+	case report.WebSocket:
+		return echoMessages()
+	case report.Relay:
+		return relay{upstream: s.Upstream}, nil
+	case report.Broadcast:
+		return newHub(group)
+	default:
+		return reactor.HandlerFunc(echoStream), nil
+	}
 }
 
 func echoStream(c *reactor.Conn, in []byte) int {
 	_, _ = c.Write(in) // A failure ends c.
 	return len(in)
-}
-
-func echoPacket(c *reactor.PacketConn, p reactor.Packet) {
-	_ = c.WriteTo(p.Data, p.From) // A full queue drops it, as a network would.
 }
 
 // flood gives a loop tasks that each queue themselves again, until ctx ends.

@@ -35,13 +35,22 @@ type tamper func(in []byte, offset int) []byte
 func faithful(in []byte, _ int) []byte { return in }
 
 func serve(t *testing.T, secure *tls.Config, change tamper) *server {
+	s := new(server)
+	s.addr = listen(t, secure, func(c net.Conn) {
+		s.conns.Add(1)
+		s.echo(c, change)
+	})
+	return s
+}
+
+// listen runs handle for each connection, which it then closes, and returns the address.
+func listen(t *testing.T, secure *tls.Config, handle func(net.Conn)) string {
 	testkit.CheckLeaks(t)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	if secure != nil {
 		ln = tls.NewListener(ln, secure)
 	}
-	s := &server{addr: ln.Addr().String()}
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -49,19 +58,20 @@ func serve(t *testing.T, secure *tls.Config, change tamper) *server {
 			if err != nil {
 				return
 			}
-			s.conns.Add(1)
-			running.Go(func() { s.echo(c, change) })
+			running.Go(func() {
+				defer func() { _ = c.Close() }()
+				handle(c)
+			})
 		}
 	})
 	t.Cleanup(func() {
 		assert.NoError(t, ln.Close())
 		running.Wait()
 	})
-	return s
+	return ln.Addr().String()
 }
 
-func (s *server) echo(c io.ReadWriteCloser, change tamper) {
-	defer func() { _ = c.Close() }()
+func (s *server) echo(c io.ReadWriter, change tamper) {
 	for buffer, offset := make([]byte, 32<<10), 0; ; {
 		n, err := c.Read(buffer)
 		if err != nil {

@@ -42,7 +42,7 @@ type webSocket struct {
 	inMessage bool
 }
 
-func (*webSocket) greet(c *stream) error {
+func (s *webSocket) greet(c *stream) error {
 	var nonce [16]byte
 	_, _ = rand.Read(nonce[:]) // Never fails.
 	key := base64.StdEncoding.EncodeToString(nonce[:])
@@ -60,10 +60,9 @@ func (*webSocket) greet(c *stream) error {
 		return fmt.Errorf("WebSocket handshake: GET %s was answered with %q", c.cfg.Path, response.Status)
 	case response.Header.Get("Sec-WebSocket-Accept") != base64.StdEncoding.EncodeToString(proof[:]):
 		return errors.New("WebSocket handshake: wrong Sec-WebSocket-Accept")
-	case in.Buffered() > 0:
-		return errUnasked
 	}
-	return nil
+	early, _ := in.Peek(in.Buffered()) // Never fails.
+	return s.check(c, early)
 }
 
 func (*webSocket) request(c *stream, first int64, n int) error {

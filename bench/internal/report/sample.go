@@ -17,6 +17,8 @@ type Sample struct {
 	RequestsPerCPUSecond float64 `json:"requests_per_cpu_second,omitempty"`
 	CPUPerRequest        float64 `json:"cpu_ns_per_request,omitempty"`
 
+	Lost float64 `json:"lost,omitempty"` // Datagrams that were not answered in time.
+
 	P50  float64 `json:"p50_ns,omitempty"`
 	P99  float64 `json:"p99_ns,omitempty"`
 	P999 float64 `json:"p999_ns,omitempty"`

@@ -10,30 +10,39 @@ type Kind string
 
 // The kinds of workload.
 const (
-	Echo    Kind = "echo"    // Lasting connections.
-	Churn   Kind = "churn"   // Connect, echo, disconnect.
-	Tasks   Kind = "tasks"   // Echo while the loops' task queues are never empty.
-	TLS     Kind = "tls"     // Echo over TLS.
-	File    Kind = "file"    // Random direct reads of a file, with no clients.
-	Command Kind = "command" // The user's own load.
+	Echo      Kind = "echo"      // Lasting connections.
+	Churn     Kind = "churn"     // Connect, echo, disconnect.
+	Tasks     Kind = "tasks"     // Echo while the loops' task queues are never empty.
+	TLS       Kind = "tls"       // Echo over TLS.
+	HTTP      Kind = "http"      // GET of one page, on lasting connections.
+	WebSocket Kind = "ws"        // Echo of binary messages.
+	Relay     Kind = "relay"     // Echo by an upstream, which the server passes on.
+	UDP       Kind = "udp"       // Echo of datagrams.
+	Broadcast Kind = "broadcast" // Each message goes to all connections, and each delivery is a request.
+	File      Kind = "file"      // Random direct reads of a file, with no clients.
+	Command   Kind = "command"   // The user's own load.
 )
 
 // Workload is one point of a sweep.
 type Workload struct {
 	Kind     Kind    `json:"kind"`
 	Conns    int     `json:"conns,omitempty"`
-	Size     int     `json:"size_bytes,omitempty"`
+	Size     int     `json:"size_bytes,omitempty"` // 0 for the page of the user's own HTTP server.
 	Pipeline int     `json:"pipeline,omitempty"`
 	Rate     float64 `json:"rate,omitempty"`
 	Loops    int     `json:"loops,omitempty"`
 	FileSize int64   `json:"file_bytes,omitempty"`
+	Path     string  `json:"path,omitempty"`
 	Server   string  `json:"server_command,omitempty"`
 	Load     string  `json:"load_command,omitempty"`
 }
 
 // String gives the like of "echo, 256 conns x 64 B", leaving out what is usual.
 func (w Workload) String() string {
-	parts := []string{fmt.Sprintf("%s, %s x %s", w.Kind, count(w.Conns, "conn"), size(w.Size))}
+	parts := []string{strings.TrimSpace(string(w.Kind) + " " + w.Path), count(w.Conns, "conn")}
+	if w.Size > 0 {
+		parts[1] += " x " + size(w.Size)
+	}
 	switch {
 	case w.Kind == Command:
 		parts = []string{w.Load}

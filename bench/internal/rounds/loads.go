@@ -18,11 +18,19 @@ import (
 	"github.com/ringloop/ringloop/bench/internal/stats"
 )
 
-// LoadFor returns the built-in load for w, with no address yet.
+// protocols has the kinds of workload that are not an echo on TCP.
+var protocols = map[report.Kind]load.Protocol{
+	report.HTTP: load.HTTP, report.WebSocket: load.WebSocket, report.Relay: load.Relay, report.UDP: load.UDP, report.Broadcast: load.Broadcast,
+}
+
+// LoadFor returns the built-in load for w, with no address, body or upstream yet.
 func LoadFor(w report.Workload) load.Config {
-	cfg := load.Config{Conns: w.Conns, Size: w.Size, Pipeline: w.Pipeline, Rate: w.Rate, Churn: w.Kind == report.Churn}
+	cfg := load.Config{
+		Protocol: protocols[w.Kind], Churn: w.Kind == report.Churn, Path: w.Path,
+		Conns: w.Conns, Size: w.Size, Pipeline: w.Pipeline, Rate: w.Rate,
+	}
 	if w.Kind == report.TLS {
-		cfg.TLS = &tls.Config{InsecureSkipVerify: true} // Our own child signs its own certificate.
+		cfg.TLS = &tls.Config{InsecureSkipVerify: true} // The server is our own child, whoever signed its certificate.
 	}
 	return cfg
 }
@@ -32,7 +40,26 @@ func SampleOf(t load.Totals) report.Sample {
 	percentile := func(p float64) float64 { return float64(t.Latency.ValueAtPercentile(p)) }
 	s := throughput(float64(t.Requests), t.Elapsed)
 	s.P50, s.P99, s.P999, s.LoadBusy = percentile(50), percentile(99), percentile(99.9), t.Busy
+	s.Lost = float64(t.Lost)
 	return s
+}
+
+// WarnOfLoss notes the servers whose datagrams did not all come back.
+func WarnOfLoss(r *report.Result) {
+	var losses []string
+	for _, s := range r.Servers {
+		var lost, answered float64
+		for _, round := range s.Rounds {
+			lost, answered = lost+round.Lost, answered+round.Requests
+		}
+		if lost > 0 {
+			losses = append(losses, fmt.Sprintf("%.0f of %.0f (%.3g%%) for %s", lost, lost+answered, 100*lost/(lost+answered), s.Name))
+		}
+	}
+	if len(losses) > 0 {
+		r.Warnings = append(r.Warnings, "Some datagrams were lost: "+strings.Join(losses, ", ")+". They count in the latency with the time waited, "+
+			"and not as requests. A full receive buffer is the usual cause: lower -conns, -size or -pipeline, or raise net.core.rmem_max.")
+	}
 }
 
 func throughput(requests float64, elapsed time.Duration) report.Sample {

@@ -19,7 +19,7 @@ func TestBadCommandLineNamesTheFault(t *testing.T) {
 		"-conns 8,0":                        "-conns: want a whole number",
 		"-size 1x":                          "-size: want a positive size",
 		"-size 16MiB -pipeline 2":           "more than 16 MiB in flight",
-		"-workload idle":                    "want one of [echo churn tasks file]",
+		"-workload idle":                    "want one of [echo churn tasks http ws tls relay udp broadcast file]",
 		"-workload file -size 64":           "multiples of 4KiB",
 		"-workload file -size 1GiB":         "more than -file-size",
 		"-workload file -pipeline 99999":    "-pipeline must be at most",

@@ -23,6 +23,7 @@ type Command struct {
 	Shell  string    // a command line for sh.
 	Env    []string  // Added to this process's environment.
 	CPUs   cpus.Set  // Where it runs.
+	UDP    bool      // As a Server, it takes datagrams in place of TCP.
 	Stdin  *os.File  // It may be nil.
 	Stdout io.Writer // If nil, standard output is kept with standard error.
 }

@@ -40,21 +40,22 @@ func openFiles(pid int) (names []string) {
 }
 
 // listeningSockets maps names as openFiles gives them to addresses to dial.
-func listeningSockets() map[string]netip.AddrPort {
-	const listening = "0A"
+func listeningSockets(network string) map[string]netip.AddrPort {
+	listening := map[string]string{"TCP": "0A", "UDP": "07"}[network] // The kernel's LISTEN and CLOSE.
 	sockets := map[string]netip.AddrPort{}
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		f, err := os.Open(table)
+	for _, version := range []string{"", "6"} {
+		f, err := os.Open("/proc/net/" + strings.ToLower(network) + version)
 		if err != nil {
 			continue
 		}
 		lines := bufio.NewScanner(f)
 		for lines.Scan(); lines.Scan(); { // The first line is a heading.
 			field := strings.Fields(lines.Text())
-			if len(field) < 10 || field[3] != listening {
+			if len(field) >= 10 && field[3] == listening {
+				sockets["socket:["+field[9]+"]"] = parseAddress(field[1])
+			} else if network == "TCP" {
 				break // Listeners come first, and the rest can be very many.
 			}
-			sockets["socket:["+field[9]+"]"] = parseAddress(field[1])
 		}
 		_ = f.Close()
 	}

@@ -16,13 +16,14 @@ import (
 // startLimit leaves time for "go run" to compile the server on one CPU.
 const startLimit = 2 * time.Minute
 
-// Server is a Process that listens on TCP. What it measures and signals is the
+// Server is a Process that listens on TCP or UDP. What it measures and signals is the
 // process that holds the socket, not a shell or "go run" around it.
 type Server struct {
 	*Process
-	Addr   netip.AddrPort
-	pid    int
-	socket string // As openFiles names it.
+	Addr    netip.AddrPort
+	pid     int
+	network string
+	socket  string // As openFiles names it.
 }
 
 // Serve starts c and waits until it listens on port, or on any port if that is 0.
@@ -32,7 +33,10 @@ func Serve(ctx context.Context, c Command, port uint16) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Process: p}
+	s := &Server{Process: p, network: "TCP"}
+	if c.UDP {
+		s.network = "UDP"
+	}
 	if err := s.awaitListener(ctx, port); err != nil {
 		p.Kill()
 		return nil, err
@@ -49,7 +53,7 @@ func (s *Server) awaitListener(ctx context.Context, port uint16) error {
 			return fmt.Errorf("died before it listened: %w", s.exitError())
 		case <-time.After(2*time.Millisecond + time.Since(start)/20):
 		}
-		sockets := listeningSockets()
+		sockets := listeningSockets(s.network)
 		for _, pid := range groupMembers(s.group) {
 			for _, file := range openFiles(pid) {
 				if addr, ok := sockets[file]; ok && (port == 0 || port == addr.Port()) {
@@ -59,14 +63,14 @@ func (s *Server) awaitListener(ctx context.Context, port uint16) error {
 			}
 		}
 	}
-	return fmt.Errorf("did not listen on TCP within %v%s", startLimit, s.outputTail())
+	return fmt.Errorf("did not listen on %s within %v%s", s.network, startLimit, s.outputTail())
 }
 
 // Kill ends the server, and waits for its port to be free for the next. The kernel
 // takes a dead process's io_uring apart later, and until then its sockets stay open.
 func (s *Server) Kill() {
 	s.Process.Kill()
-	for limit := time.Now().Add(5 * time.Second); listeningSockets()[s.socket].IsValid() && time.Now().Before(limit); {
+	for limit := time.Now().Add(5 * time.Second); listeningSockets(s.network)[s.socket].IsValid() && time.Now().Before(limit); {
 		time.Sleep(5 * time.Millisecond)
 	}
 }

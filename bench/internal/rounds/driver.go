@@ -3,13 +3,18 @@
 package rounds
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ringloop/ringloop/bench/internal/cpus"
 	"github.com/ringloop/ringloop/bench/internal/disk"
+	"github.com/ringloop/ringloop/bench/internal/echo"
 	"github.com/ringloop/ringloop/bench/internal/load"
 	"github.com/ringloop/ringloop/bench/internal/report"
 )
@@ -49,15 +54,53 @@ func CheckRate(w report.Workload, rate float64) error {
 
 var errNoFileRate = errors.New("-workload file cannot run at a fixed rate")
 
-func openDriver(ctx context.Context, w report.Workload, server netip.AddrPort, on cpus.Set) (driver, error) {
+// UpstreamPlaceholder, in a Server's Command, stands for the address that a relay connects to.
+const UpstreamPlaceholder = "{upstream}"
+
+// equip returns s as the server of w. For a relay it opens an upstream, which is otherwise nil.
+func (s Server) equip(w report.Workload) (Server, *load.Upstream, error) {
+	s.Command.UDP = w.Kind == report.UDP
+	if w.Kind != report.Relay {
+		return s, nil, nil
+	}
+	upstream, err := load.ListenUpstream("127.0.0.1:0")
+	if err != nil {
+		return s, nil, err
+	}
+	fill := strings.NewReplacer(UpstreamPlaceholder, upstream.Addr()).Replace
+	s.Command.Shell, s.Command.Args = fill(s.Command.Shell), slices.Clone(s.Command.Args)
+	for i, arg := range s.Command.Args {
+		s.Command.Args[i] = fill(arg)
+	}
+	return s, upstream, nil
+}
+
+func openDriver(ctx context.Context, w report.Workload, server netip.AddrPort, upstream *load.Upstream, on cpus.Set) (driver, error) {
 	if w.Kind == report.File {
 		remote, err := disk.Dial(server)
 		return fileDriver{remote}, err
 	}
 	cfg := LoadFor(w)
 	cfg.Addr, cfg.CPUs, cfg.Threads = server.String(), on, len(on)
+	cfg.Upstream = upstream
+	if w.Kind == report.HTTP && w.Size > 0 {
+		cfg.Body = echo.Page(w.Size)
+	}
 	generator, err := load.Open(ctx, cfg)
+	if err != nil && w.Server != "" {
+		err = fmt.Errorf("%w (a server that does not %s needs -load, or another -workload)", err, cmp.Or(duties[w.Kind], "echo"))
+	}
 	return loadDriver{generator}, err
+}
+
+// duties says what the user's own server must do, where that is more than a plain echo.
+var duties = map[report.Kind]string{
+	report.HTTP:      "answer GET of -path with 200 and the same body every time",
+	report.WebSocket: "echo binary WebSocket messages at -path",
+	report.TLS:       "echo over TLS",
+	report.Relay:     "relay each connection to " + UpstreamPlaceholder,
+	report.UDP:       "echo datagrams",
+	report.Broadcast: "greet each connection with one byte, and send all of them what any one sends",
 }
 
 type loadDriver struct{ *load.Generator }

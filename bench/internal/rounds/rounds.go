@@ -125,6 +125,7 @@ func (r *run) measureClosedLoop(ctx context.Context, parts int) (report.Result, 
 		result.WarnIfLoadBound()
 	}
 	result.WarnIfUnmeasured()
+	WarnOfLoss(&result)
 	return result, nil
 }
 
@@ -134,7 +135,7 @@ func (r *run) atOnce() int {
 		return 1
 	}
 	const perLoad = 32 // Descriptors besides its connections.
-	return max(load.MaxConns()/(r.Workload.Conns+perLoad), 1)
+	return max(load.MaxConns()/(LoadFor(r.Workload).Descriptors()+perLoad), 1)
 }
 
 // measureTogether measures some of the servers together, and adds to their samples.

@@ -61,7 +61,7 @@ func (s Server) start(ctx context.Context, loops int, on cpus.Set) (_ *process, 
 	p, command := &process{name: s.Name}, s.Command
 	addr := netip.MustParseAddrPort("127.0.0.1:0")
 	if s.wantsPort() {
-		addr, err = freeAddress(addr)
+		addr, err = freeAddress(addr, command.UDP)
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +87,14 @@ func (s Server) start(ctx context.Context, loops int, on cpus.Set) (_ *process, 
 	return p, nil
 }
 
-func freeAddress(on netip.AddrPort) (netip.AddrPort, error) {
+func freeAddress(on netip.AddrPort, udp bool) (netip.AddrPort, error) {
+	if udp {
+		c, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(on))
+		if err != nil {
+			return netip.AddrPort{}, err
+		}
+		return netip.MustParseAddrPort(c.LocalAddr().String()), c.Close()
+	}
 	ln, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(on))
 	if err != nil {
 		return netip.AddrPort{}, err

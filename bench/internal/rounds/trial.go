@@ -5,11 +5,11 @@ package rounds
 import (
 	"context"
 	"errors"
-	"fmt"
 	"syscall"
 	"time"
 
 	"github.com/ringloop/ringloop/bench/internal/echo"
+	"github.com/ringloop/ringloop/bench/internal/load"
 	"github.com/ringloop/ringloop/bench/internal/report"
 	"github.com/ringloop/ringloop/bench/internal/stats"
 )
@@ -20,8 +20,9 @@ type trial struct {
 	run      *run
 	workload report.Workload // The run's, with this server's command.
 	obeys    string
-	driver   driver        // Nil under the user's own load.
-	cycle    time.Duration // How long the warm-up took to serve each connection once.
+	upstream *load.Upstream // Nil except for a relay.
+	driver   driver         // Nil under the user's own load.
+	cycle    time.Duration  // How long the warm-up took to serve each connection once.
 
 	cpuBefore    time.Duration
 	countsBefore echo.Counters
@@ -31,8 +32,15 @@ type trial struct {
 func (r *run) start(ctx context.Context, s Server) (*trial, error) {
 	w := r.Workload
 	w.Server = s.Command.Shell
+	s, upstream, err := s.equip(w)
+	if err != nil {
+		return nil, err
+	}
 	p, err := s.start(ctx, w.Loops, r.serverCPUs)
-	return &trial{process: p, run: r, workload: w, obeys: s.Obeys}, err
+	if err != nil {
+		upstream.Close()
+	}
+	return &trial{process: p, run: r, workload: w, obeys: s.Obeys, upstream: upstream}, err
 }
 
 func (t *trial) end() {
@@ -40,6 +48,7 @@ func (t *trial) end() {
 		t.driver.Close() // First, so that its resets leave no TIME_WAIT.
 	}
 	t.process.end()
+	t.upstream.Close()
 }
 
 // prepare warms the server up and takes the opening readings.
@@ -61,11 +70,8 @@ func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
 }
 
 func (t *trial) warmUp(ctx context.Context, d time.Duration) error {
-	driver, err := openDriver(ctx, t.workload, t.Addr, t.run.loadCPUs)
+	driver, err := openDriver(ctx, t.workload, t.Addr, t.upstream, t.run.loadCPUs)
 	if err != nil {
-		if t.workload.Server != "" {
-			err = fmt.Errorf("%w (a server that does not echo needs -load)", err)
-		}
 		return err
 	}
 	t.driver = driver
@@ -74,6 +80,9 @@ func (t *trial) warmUp(ctx context.Context, d time.Duration) error {
 	}
 	seen, err := driver.Take(ctx)
 	t.cycle = time.Duration(seen.P50)
+	if seen.Lost > 0 {
+		t.cycle = max(t.cycle, load.LossWait) // Every turn will end with that wait.
+	}
 	return err
 }
 

@@ -119,8 +119,14 @@ func (w *worker) open(ctx context.Context) error {
 // awaitFirstReplies is drain that repeats lost datagrams until one is answered.
 func (w *worker) awaitFirstReplies(ctx context.Context) (err error) {
 	w.lastReplyAt = w.now()
-	for err == nil && w.cfg.Protocol == UDP && w.latency.TotalCount() == w.lost {
-		err = w.waitOnce(ctx, refill)
+	unanswered := func() bool { return w.cfg.Protocol == UDP && w.latency.TotalCount() == w.lost }
+	for err == nil && unanswered() {
+		err = w.waitOnce(ctx, func(c client, room int, now time.Duration) error {
+			if !unanswered() {
+				return nil
+			}
+			return c.send(room, now)
+		})
 	}
 	if err != nil {
 		return err

@@ -85,9 +85,9 @@ func (d *dial) abandon() {
 
 // CallControl implements [selector.Streams].
 func (*System) CallControl(control selector.Control, network, address string, fd int) error {
-	d := lookUp(fd).dial
-	d.controlled = true
-	return callControl(control, network, address, d.raw)
+	s := lookUp(fd)
+	s.dial.controlled = true
+	return s.callControl(control, network, address, s.dial.raw)
 }
 
 // Connect implements [selector.Streams]. The peer is the one that Socket was given.

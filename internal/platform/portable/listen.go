@@ -13,37 +13,31 @@ import (
 
 // ListenStream implements [selector.Listeners].
 func (s *System) ListenStream(network, address string, options selector.ListenOptions) (fds []int, bound net.Addr, err error) {
-	config := net.ListenConfig{KeepAlive: -1, Control: func(network, address string, raw syscall.RawConn) error {
-		defaultOptions.apply(handleOf(raw))
-		if options.ReusePort {
-			if err := setReusePort(handleOf(raw), true); err != nil {
-				return err
-			}
-		}
-		return callControl(options.Control, network, address, raw)
-	}}
-	config.SetMultipathTCP(false) // It passes only some options on to connections.
-
-	fds, err = s.openAll(options.Sockets, func() (*socket, error) {
+	fds, err = s.openAll(options.Sockets, func(sock *socket) error {
+		config := net.ListenConfig{KeepAlive: -1, Control: func(network, address string, raw syscall.RawConn) error {
+			defaultOptions.apply(handleOf(raw))
+			return sock.beforeBind(options, network, address, raw)
+		}}
+		config.SetMultipathTCP(false) // It passes only some options on to connections.
 		ln, err := config.Listen(context.Background(), network, address)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		bound, address = ln.Addr(), ln.Addr().String() // The first one settles the port, if it was zero.
-		sock, err := openListener(ln.(netSocket))
-		if err == nil {
-			keepFile(ln)
+		if err := sock.ownListener(ln.(netSocket)); err != nil {
+			return err
 		}
-		return sock, err
+		keepFile(ln)
+		return nil
 	})
 	return fds, bound, err
 }
 
 // openAll returns the descriptors of n new sockets, or leaves none open.
-func (s *System) openAll(n int, openOne func() (*socket, error)) (fds []int, err error) {
+func (s *System) openAll(n int, bind func(*socket) error) (fds []int, err error) {
 	for range n {
-		sock, err := openOne()
-		if err != nil {
+		sock := newSocket()
+		if err := bind(sock); err != nil {
 			for _, fd := range fds {
 				_ = s.Close(fd) // Nobody has used it.
 			}
@@ -54,15 +48,24 @@ func (s *System) openAll(n int, openOne func() (*socket, error)) (fds []int, err
 	return fds, nil
 }
 
-// openListener owns ln, even if it fails.
-func openListener(ln netSocket) (s *socket, err error) {
-	s = open(ln)
+func (s *socket) beforeBind(options selector.ListenOptions, network, address string, raw syscall.RawConn) error {
+	if options.ReusePort {
+		if err := setReusePort(handleOf(raw), true); err != nil {
+			return err
+		}
+	}
+	return s.callControl(options.Control, network, address, raw)
+}
+
+// ownListener closes ln if it fails.
+func (s *socket) ownListener(ln netSocket) (err error) {
+	s.own(ln)
 	s.options = optionsOf(s.handle)
 	s.queue, err = acceptQueue(ln)
 	if err != nil {
-		return nil, errors.Join(err, ln.Close())
+		return errors.Join(err, ln.Close())
 	}
-	return s, nil
+	return nil
 }
 
 // keepFile stops a Unix listener from removing its file when it is closed.
@@ -82,8 +85,8 @@ func (*System) AdoptListener(ln net.Listener) (fd int, tune func(fd int) error, 
 	if err != nil {
 		return 0, nil, err
 	}
-	s, err := openListener(ours)
-	if err != nil {
+	s := newSocket()
+	if err := s.ownListener(ours); err != nil {
 		return 0, nil, err
 	}
 	s.options.fillIn()

@@ -3,8 +3,6 @@ package portable
 import (
 	"os"
 	"syscall"
-
-	"github.com/ringloop/ringloop/internal/selector"
 )
 
 // tcpOptionNames are the options that package net sets on a TCP connection, whatever they were.
@@ -45,15 +43,6 @@ func setReusePort(h handle, on bool) error {
 		value = 1
 	}
 	return os.NewSyscallError("setsockopt", syscall.SetsockoptInt(h, syscall.SOL_SOCKET, soReusePort, value))
-}
-
-// callControl calls the user's function, which may be nil.
-func callControl(control selector.Control, network, address string, raw syscall.RawConn) error {
-	if control == nil {
-		return nil
-	}
-	defer setNonblocking(handleOf(raw)) // The function may have called os.File.Fd.
-	return control(network, address, raw)
 }
 
 // fillIn gives the options of an adopted listener their defaults, apart from the times of a

@@ -35,6 +35,7 @@ type socket struct {
 	attachment atomic.Pointer[attachment]
 	awaited    atomic.Uint32 // The Events that each have a goroutine waiting.
 	waiters    sync.WaitGroup
+	lent       sync.RWMutex // Held for reading while a user is inside a loan's Control.
 	closed     chan struct{}
 }
 
@@ -102,16 +103,26 @@ func (s *socket) whenReady(want selector.Events, call func() error) error {
 	return syscall.EAGAIN
 }
 
+// close leaves the work to a goroutine if package net would wait for a user to finish with the socket.
 func (s *socket) close() error {
 	close(s.closed)
-	if s.dial != nil {
-		s.dial.abandon()
-		return nil
-	}
 	if s.exported {
 		_ = s.net.SetDeadline(time.Unix(1, 0))
 		s.waiters.Wait()
 		return s.net.SetDeadline(time.Time{})
+	}
+	if !s.lent.TryLock() {
+		go s.closeNet() //nolint:errcheck // Nobody is left to tell.
+		return nil
+	}
+	defer s.lent.Unlock()
+	return s.closeNet()
+}
+
+func (s *socket) closeNet() error {
+	if s.dial != nil {
+		s.dial.abandon()
+		return nil
 	}
 	if s.queue != nil {
 		_ = s.queue.Close() // Only a duplicate.

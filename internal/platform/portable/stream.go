@@ -91,7 +91,7 @@ func (*System) AdoptConn(nc net.Conn) (int, error) {
 	_, isTCP := nc.(*net.TCPConn)
 	_, isUnix := nc.(*net.UnixConn)
 	if !isTCP && (!isUnix || nc.LocalAddr() == nil || nc.LocalAddr().Network() != "unix") {
-		return 0, fmt.Errorf("%T is not a TCP or Unix stream connection of package net: %w", nc, errors.ErrUnsupported)
+		return 0, fmt.Errorf("%T is not a stream connection of package net, TCP or Unix: %w", nc, errors.ErrUnsupported)
 	}
 	theirs := nc.(netSocket)
 	raw, err := theirs.SyscallConn()

@@ -14,26 +14,24 @@ import (
 
 // ListenUDP implements [selector.Datagrams].
 func (s *System) ListenUDP(network, address string, options selector.ListenOptions) (sockets []selector.UDPSocket, err error) {
-	config := net.ListenConfig{Control: func(network, address string, raw syscall.RawConn) error {
-		// With the option on, the kernel may pick a port that others have bound with it.
-		if options.ReusePort && !strings.HasSuffix(address, ":0") {
-			if err := setReusePort(handleOf(raw), true); err != nil {
-				return err
+	fds, err := s.openAll(options.Sockets, func(sock *socket) error {
+		config := net.ListenConfig{Control: func(network, address string, raw syscall.RawConn) error {
+			err := sock.beforeBind(options, network, address, raw)
+			if err == nil && options.ReusePort && strings.HasSuffix(address, ":0") {
+				return setReusePort(handleOf(raw), false) // Or the kernel may pick a port that others share.
 			}
-		}
-		return callControl(options.Control, network, address, raw)
-	}}
-	fds, err := s.openAll(options.Sockets, func() (*socket, error) {
+			return err
+		}}
 		pc, err := config.ListenPacket(context.Background(), network, address)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		address = pc.LocalAddr().String() // The first one settles the port.
-		sock := open(pc.(netSocket))
+		sock.own(pc.(netSocket))
 		if options.ReusePort {
-			_ = setReusePort(sock.handle, true) // If it fails, so does the next socket.
+			_ = setReusePort(sock.handle, true) // It has worked before.
 		}
-		return sock, nil
+		return nil
 	})
 	for _, fd := range fds {
 		sockets = append(sockets, prepareUDP(fd))
@@ -43,12 +41,16 @@ func (s *System) ListenUDP(network, address string, options selector.ListenOptio
 
 // DialUDP implements [selector.Datagrams].
 func (*System) DialUDP(ctx context.Context, network, address string, control selector.Control) (selector.UDPSocket, error) {
-	dialer := net.Dialer{Control: control}
+	s := newSocket()
+	dialer := net.Dialer{Control: func(network, address string, raw syscall.RawConn) error {
+		return s.callControl(control, network, address, raw)
+	}}
 	conn, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return selector.UDPSocket{}, translate(err)
 	}
-	return prepareUDP(register(open(conn.(netSocket)))), nil
+	s.own(conn.(netSocket))
+	return prepareUDP(register(s)), nil
 }
 
 // AdoptUDP implements [selector.Datagrams].

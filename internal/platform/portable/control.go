@@ -3,6 +3,7 @@ package portable
 import (
 	"cmp"
 	"errors"
+	"net"
 	"syscall"
 
 	"github.com/ringloop/ringloop/internal/selector"
@@ -26,7 +27,12 @@ type loan struct {
 func (l loan) Control(f func(fd uintptr)) error {
 	l.socket.lent.RLock()
 	defer l.socket.lent.RUnlock()
-	return l.raw.Control(f)
+	select {
+	case <-l.socket.closed:
+		return net.ErrClosed
+	default:
+		return l.raw.Control(f)
+	}
 }
 
 // Read calls f once. Waiting for the socket is the loop's business.

@@ -112,6 +112,9 @@ func (*System) Accept(listener int, shared bool) (int, error) {
 		conn, err = ln.net.(net.Listener).Accept()
 		return err
 	})
+	if shared && errors.Is(err, syscall.EAGAIN) && isShutDown(ln.handle) {
+		err = syscall.EINVAL // As TCP says. A Unix socket would stay ready for ever.
+	}
 	if err != nil {
 		return 0, failure("accept", err)
 	}

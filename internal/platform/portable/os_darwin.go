@@ -7,3 +7,5 @@ const tcpKeepIdle = unix.TCP_KEEPALIVE
 func unacknowledged(h handle) (int, error) {
 	return unix.GetsockoptInt(h, unix.SOL_SOCKET, unix.SO_NWRITE)
 }
+
+func isShutDown(handle) bool { return false }

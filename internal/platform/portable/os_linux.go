@@ -5,3 +5,6 @@ import "golang.org/x/sys/unix"
 const tcpKeepIdle = unix.TCP_KEEPIDLE
 
 func unacknowledged(h handle) (int, error) { return unix.IoctlGetInt(h, unix.SIOCOUTQ) }
+
+// isShutDown reports whether somebody has shut a listener down, which only Linux allows.
+func isShutDown(h handle) bool { return poll(h, unix.POLLRDHUP) != 0 }

@@ -110,6 +110,8 @@ func linger(h handle) (on bool, seconds int) {
 // unacknowledged has no way to ask. An error would make Close wait until it times out.
 func unacknowledged(handle) (int, error) { return 0, nil }
 
+func isShutDown(handle) bool { return false }
+
 // acceptQueue has nothing to wait on.
 func acceptQueue(netSocket) (*os.File, error) { return nil, nil }
 

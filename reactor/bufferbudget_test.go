@@ -257,7 +257,7 @@ func TestClientsAreServedWhilePeersThatNeverReadAreEnded(t *testing.T) {
 			conntest.Each(t, reactor.Config{Loops: 2, BufferBudget: budget}, func(t *testing.T, r *conntest.Rig) {
 				var ended looptest.Log[error]
 				h := conntest.Record(t, conntest.Script{Data: conntest.Echo, Close: func(_ *reactor.Conn, err error) { ended.Add(err) }})
-				cfg := reactor.ListenConfig{ConnConfig: smallSockets, Acceptors: backends.Group(t, reactor.Config{Loops: 1})}
+				cfg := reactor.ListenConfig{ConnConfig: smallSockets, Acceptors: backends.Group(t, reactor.Config{Backend: backends.Of(r.Group), Loops: 1})}
 				cfg.TLS = secure
 				addr := r.Serve(h, cfg).Addr()
 				var sockets []*conntest.Peer

@@ -28,7 +28,7 @@ func TestConnControlSetsAnOptionOfOneConnection(t *testing.T) {
 			assert.NoError(t, c.Control(turningOffNoDelay))
 			assert.Equal(t, errTestCause, c.Control(func(uintptr) error { return errTestCause }))
 		})
-		require.NoError(t, looptest.Outcome(t, r.Rebuild(reactor.Epoll)))
+		require.NoError(t, looptest.Outcome(t, r.RebuildToward(reactor.Epoll)))
 		require.Zero(t, conntest.TuningOf(t, changed.Conn).NoDelay)
 		require.Equal(t, conntest.DefaultTuning, conntest.TuningOf(t, other.Conn))
 		for _, peer := range peers {

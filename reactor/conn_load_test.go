@@ -146,7 +146,7 @@ func TestStatsCountConnectionsAndTheirBytes(t *testing.T) {
 
 // L14
 func TestSwitchingBackEndsDisturbsNoKindOfConnection(t *testing.T) {
-	backends.Require(t, reactor.IOURing)
+	backends.RequireAll(t)
 	const rounds, piece = 16, 128 << 10
 	data := conntest.Noise(0, rounds*piece)
 	conntest.Each(t, reactor.Config{Loops: 2}, func(t *testing.T, r *conntest.Rig) {
@@ -163,7 +163,7 @@ func TestSwitchingBackEndsDisturbsNoKindOfConnection(t *testing.T) {
 		dialled := r.Next().Dial(t.Context(), "tcp", hanging.String(), conntest.Echo, reactor.ConnConfig{})
 
 		for round := range rounds {
-			to := []reactor.Backend{reactor.Epoll, reactor.IOURing}[round%2]
+			to := backends.Toward(r.Group, []reactor.Backend{reactor.Epoll, reactor.IOURing}[round%2])
 			rebuilt := r.Rebuild(to)
 			quick := r.Next().Dial(t.Context(), "tcp", ln.Addr().String(), reactor.BaseHandler{}, reactor.ConnConfig{})
 			for _, peer := range []*conntest.Peer{echoing, fromClosing, fromFile} {

@@ -322,7 +322,7 @@ func TestDrainOutlivesARebuildAndTheLoopsThatEnd(t *testing.T) {
 		ln := r.Serve(h, cfg)
 		ends, peers := openMany(t, ln, h, 8)
 		drained := ln.Drain(time.Hour)
-		looptest.Value(t, r.Rebuild(reactor.Epoll))
+		looptest.Value(t, r.RebuildToward(reactor.Epoll))
 		left, gone := 0, r.Loops()[1] // Without Acceptors, it has been accepting.
 		for i, end := range ends {
 			end.Await("shutdown")

@@ -102,9 +102,15 @@ func TestBossAcceptsForWorkers(t *testing.T) {
 // C19
 func TestReusePortGivesEachLoopASocket(t *testing.T) {
 	conntest.Each(t, reactor.Config{Loops: 2}, func(t *testing.T, r *conntest.Rig) {
-		h, before := conntest.Record(t, conntest.Script{}), len(testkit.Descriptors(t))
+		h, before := conntest.Record(t, conntest.Script{}), testkit.Descriptors(t)
 		ln := r.Serve(h, reactor.ListenConfig{ReusePort: true})
-		require.Len(t, testkit.Descriptors(t), before+2)
+		sockets := map[string]bool{}
+		for fd, socket := range testkit.Descriptors(t) {
+			if before[fd] != socket {
+				sockets[socket] = true
+			}
+		}
+		require.Len(t, sockets, 2)
 		require.Len(t, loopsOf(t, ln, h, 40), 2)
 		_, err := ln.File()
 		require.ErrorIs(t, err, errors.ErrUnsupported)

@@ -83,10 +83,9 @@ func ExampleGroup_Rebuild() {
 	}
 	defer func() { _ = group.Close() }()
 
-	_, err = group.Rebuild(reactor.Epoll).Wait(context.Background())
-	backend, _ := group.Backend()
-	fmt.Println(backend, err)
-	// Output: epoll <nil>
+	_, err = group.Rebuild(reactor.Auto).Wait(context.Background()) // Or on Linux, reactor.Epoll.
+	fmt.Println(err)
+	// Output: <nil>
 }
 
 func ExampleGroup_Stats() {

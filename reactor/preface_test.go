@@ -594,13 +594,13 @@ func TestShutdownAndCancellationEndAPrefaceAtOnce(t *testing.T) {
 
 // C31
 func TestPrefaceSurvivesARebuild(t *testing.T) {
-	backends.Require(t, reactor.IOURing)
+	backends.RequireAll(t)
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		_, peer := prefaced(t, r, withPrefaces(skipLine))
 		for i, b := range []reactor.Backend{reactor.Epoll, reactor.IOURing} {
 			peer.Send("x")
 			awaitBytesRead(t, r, i+1)
-			looptest.Value(t, r.Rebuild(b))
+			looptest.Value(t, r.RebuildToward(b))
 		}
 		peer.Send("\nrest")
 		peer.Expect("rest")

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ringloop/ringloop/internal/testkit"
+	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
@@ -35,6 +36,7 @@ type liveRelay struct {
 	a, b       *conntest.Peer
 	outcome    chan relayOutcome
 	otherPipes int
+	onlyCopies bool // As on the portable back end.
 }
 
 func startRelay(t *testing.T, r *conntest.Rig, cfgA, cfgB reactor.ConnConfig) *liveRelay {
@@ -48,7 +50,7 @@ func startRelay(t *testing.T, r *conntest.Rig, cfgA, cfgB reactor.ConnConfig) *l
 		}
 		return h.Next(), peer
 	}
-	x := &liveRelay{t: t, outcome: make(chan relayOutcome, 1)}
+	x := &liveRelay{t: t, outcome: make(chan relayOutcome, 1), onlyCopies: backends.Of(r.Group) == reactor.Portable}
 	x.endA, x.a = open(cfgA)
 	x.endB, x.b = open(cfgB)
 	x.otherPipes = x.pipes()
@@ -60,6 +62,9 @@ func startRelay(t *testing.T, r *conntest.Rig, cfgA, cfgB reactor.ConnConfig) *l
 
 // pipes returns how many descriptors of pipes the process has gained.
 func (x *liveRelay) pipes() (n int) {
+	if x.onlyCopies {
+		return 0
+	}
 	for _, target := range testkit.Descriptors(x.t) {
 		if strings.HasPrefix(target, "pipe:") {
 			n++
@@ -81,7 +86,7 @@ func (x *liveRelay) startSplicing() (sent int64) {
 	testkit.Eventually(x.t, "the relay splices", func() bool {
 		x.pass(x.a, x.b, conntest.Noise(7, 1<<20))
 		sent += 1 << 20
-		return x.pipes() == 2
+		return x.onlyCopies || x.pipes() == 2
 	})
 	return sent
 }
@@ -166,7 +171,7 @@ func TestRelaySurvivesRebuildsInMidStream(t *testing.T) {
 		sent := x.startSplicing()
 		x.a.Pour(data)
 		for i := range 8 {
-			looptest.Value(t, r.Rebuild([]reactor.Backend{reactor.Epoll, reactor.Auto}[i%2]))
+			looptest.Value(t, r.RebuildToward([]reactor.Backend{reactor.Epoll, reactor.Auto}[i%2]))
 			x.b.ExpectBytes(data[i*bulk/8:][:bulk/8])
 		}
 		assert.Equal(t, relayOutcome{sent + bulk, 0, nil}, x.finish())

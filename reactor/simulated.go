@@ -18,7 +18,7 @@ func init() {
 		h, _ := s.Handler.(Handler) // The settings refuse nil.
 		return loop.(*Loop).attach(s.FD, h, s.Config.(ConnConfig), dialled)
 	}
-	hook.Descriptor = func(conn any) int { return conn.(*Conn).stream.FD() }
+	hook.Descriptor = func(conn any) int { return int(conn.(*Conn).Loop().system.Native(conn.(*Conn).stream.FD())) }
 	hook.Buffers = func(loop any) int { return loop.(*Loop).streams.Counters().Buffers }
 }
 

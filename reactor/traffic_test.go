@@ -53,7 +53,7 @@ func TestRestOfTheTurnFollowsAPanickingHandler(t *testing.T) {
 
 // L14
 func TestRebuildsLoseNoByteOfATransfer(t *testing.T) {
-	backends.Require(t, reactor.IOURing)
+	backends.RequireAll(t)
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		const rounds, piece = 24, 256 << 10
 		var failing atomic.Bool
@@ -80,7 +80,7 @@ func TestRebuildsLoseNoByteOfATransfer(t *testing.T) {
 		got, want := sha256.New(), sha256.New()
 		for round := range rounds {
 			failing.Store(round == 5)
-			rebuilt := g.Rebuild([]reactor.Backend{b, reactor.Epoll, reactor.IOURing}[round%3])
+			rebuilt := g.Rebuild(backends.Toward(g, []reactor.Backend{b, reactor.Epoll, reactor.IOURing}[round%3]))
 			_, err := io.CopyN(got, peer, piece)
 			require.NoError(t, err)
 			require.Equal(t, failing.Load(), looptest.Outcome(t, rebuilt) != nil)

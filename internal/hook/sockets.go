@@ -33,7 +33,7 @@ var (
 	// Attach serves a connected socket as if it had been accepted or dialled, and
 	// returns its *reactor.Conn.
 	Attach func(loop any, s Socket, dialled bool) (conn any, err error)
-	// Descriptor returns that of a *reactor.Conn.
+	// Descriptor returns that of a *reactor.Conn, as its Control would lend it.
 	Descriptor func(conn any) int
 	// Buffers returns how many chunks of input and output the loop has in use.
 	Buffers func(loop any) int

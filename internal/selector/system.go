@@ -67,7 +67,7 @@ type Streams interface {
 	PeerAddress(fd int) (Address, error)
 
 	// Write sends as much of bufs as the socket takes now, or returns EAGAIN.
-	// No Send may be in flight on fd.
+	// No Send may be in flight on fd. Another goroutine may call it while the loop is in Select.
 	Write(fd int, bufs [][]byte) (int, error)
 	// Readable reports whether a Receive, or an Accept, would have a result at once.
 	Readable(fd int) bool

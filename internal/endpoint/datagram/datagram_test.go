@@ -320,7 +320,7 @@ func TestRebuildsLoseNoDatagram(t *testing.T) {
 		own, _ := r.Backend()
 		p, to := newPeer(t, v4), addrPort(listen(t, r, loopback, echo, defaults).Addr())
 		for i := range 20 {
-			rebuilt := r.Rebuild([]reactor.Backend{reactor.Epoll, own}[i%2])
+			rebuilt := r.RebuildToward([]reactor.Backend{reactor.Epoll, own}[i%2])
 			for j := range 10 {
 				p.echo(to, strconv.Itoa(j))
 			}

@@ -46,7 +46,7 @@ func TestReadsAndEchoesGoOnThroughRebuilds(t *testing.T) {
 		})
 		for range 5 {
 			for _, b := range []reactor.Backend{reactor.IOURing, reactor.IOURing, reactor.Epoll, reactor.Epoll} {
-				rebuilt := r.Rebuild(b)
+				rebuilt := r.RebuildToward(b)
 				peer.Echo("meanwhile")
 				looptest.Value(t, rebuilt)
 			}

@@ -317,7 +317,7 @@ func TestHandshakeSurvivesARebuildAtEveryStep(t *testing.T) {
 		step := 0
 		conntest.NewPeer(t, r.secure(afterWrite{raw.Conn, func() {
 			step++
-			looptest.Value(t, r.Rebuild([]reactor.Backend{own, reactor.Epoll}[step%2]))
+			looptest.Value(t, r.RebuildToward([]reactor.Backend{own, reactor.Epoll}[step%2]))
 		}})).Echo("hello")
 	})
 }

@@ -17,7 +17,6 @@ type dial struct {
 	done    chan struct{}
 
 	// Set before proceed is closed.
-	raw        syscall.RawConn
 	controlled bool // The user has had the socket.
 	options    *tcpOptions
 
@@ -38,8 +37,8 @@ func (*System) Socket(peer selector.Address) (int, error) {
 		s.notify()
 	}()
 	select {
-	case d.raw = <-d.made:
-		defaultOptions.apply(handleOf(d.raw))
+	case s.raw = <-d.made:
+		defaultOptions.apply(handleOf(s.raw))
 		s.dial = d
 		return register(s), nil
 	case <-d.done:
@@ -87,14 +86,14 @@ func (d *dial) abandon() {
 func (*System) CallControl(control selector.Control, network, address string, fd int) error {
 	s := lookUp(fd)
 	s.dial.controlled = true
-	return s.callControl(control, network, address, s.dial.raw)
+	return s.callControl(control, network, address, s.raw)
 }
 
 // Connect implements [selector.Streams]. The peer is the one that Socket was given.
 func (*System) Connect(fd int, _ selector.Address) error {
-	d := lookUp(fd).dial
-	d.options = optionsOf(handleOf(d.raw))
-	close(d.proceed)
+	s := lookUp(fd)
+	s.dial.options = optionsOf(handleOf(s.raw))
+	close(s.dial.proceed)
 	return nil
 }
 

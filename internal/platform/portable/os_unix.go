@@ -45,10 +45,12 @@ func poll(h handle, want selector.Events) selector.Events {
 	if want&selector.Failed != 0 { // On macOS, a poll for nothing reports nothing.
 		fds[0].Events |= unix.POLLOUT
 	}
-	for {
-		if _, err := unix.Poll(fds, 0); err != unix.EINTR {
-			break
-		}
+	_, err := unix.Poll(fds, 0)
+	for err == unix.EINTR {
+		_, err = unix.Poll(fds, 0)
+	}
+	if err != nil { // The call that follows will tell.
+		return want &^ selector.Failed
 	}
 	if fds[0].Revents&(unix.POLLHUP|unix.POLLERR) != 0 {
 		return want | selector.HangUp

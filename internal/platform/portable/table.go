@@ -48,7 +48,7 @@ func unregister(fd int) (s *socket) {
 }
 
 // Native implements [selector.Descriptors].
-func (*System) Native(fd int) uintptr { return uintptr(lookUp(fd).handle) }
+func (*System) Native(fd int) uintptr { return uintptr(handleOf(lookUp(fd).raw)) }
 
 // Ready implements [selector.Descriptors].
 func (*System) Ready(fd int, want selector.Events) selector.Events { return lookUp(fd).ready(want) }

@@ -28,6 +28,9 @@ type Machine interface {
 	WithoutDescriptors(fn func())
 }
 
+// Process is the part of a [Machine] that acts on the test's own process.
+type Process struct{ T *testing.T }
+
 // Run runs each scenario on a new machine: those of streams on both TCP and Unix sockets.
 func Run(t *testing.T, boot func(*testing.T) Machine) {
 	run := func(network string, kind selector.Kind, scenarios map[string]func(*rig)) {

@@ -61,14 +61,15 @@ func (u udpEnd) sendAll(batch ...selector.Outgoing) {
 	u.r.NoError(err)
 }
 
-// sendRun sends a run, or if it is refused its datagrams, which it returns.
+// sendRun sends a run, or if that cannot be done its datagrams, which it returns.
 func (u udpEnd) sendRun(route selector.Route, data []byte, size int) (parts []selector.Outgoing) {
-	u.r.True(u.SendsRuns)
 	run := selector.Outgoing{Data: data, Size: size, To: selector.Destination{Route: route}}
 	for data := range run.Datagrams() {
 		parts = append(parts, outgoing(route, data))
 	}
-	if _, err := u.trySend(run); err != nil {
+	if !u.SendsRuns {
+		u.sendAll(parts...)
+	} else if _, err := u.trySend(run); err != nil {
 		u.sendAll(parts...)
 	}
 	return parts
@@ -160,6 +161,7 @@ var datagrams = map[string]func(*rig){
 
 	"RefusedRunSendsNothing": func(r *rig) {
 		a := r.listenUDP("127.0.0.1:0")
+		r.True(a.SendsRuns)
 		run := to(netip.AddrPortFrom(a.Local.Addr(), 0), "no port")
 		run.Size = 2
 		left, err := a.trySend(to(a.Local, "one"), run, to(a.Local, "two"))

@@ -19,13 +19,13 @@ func RunOnLinux(t *testing.T, newSelector func(wakeFD int) (selector.Selector, e
 	Run(t, func(t *testing.T) Machine {
 		sys, err := system.New()
 		require.NoError(t, err)
-		return &linux{System: sys, t: t, newSelector: newSelector}
+		return &linux{System: sys, Process: Process{t}, newSelector: newSelector}
 	})
 }
 
 type linux struct {
 	*system.System
-	t           *testing.T
+	Process
 	newSelector func(wakeFD int) (selector.Selector, error)
 }
 
@@ -40,32 +40,34 @@ func (m *linux) Listener(kind selector.Kind) (int, selector.Address) {
 		family, local = unix.AF_UNIX, &unix.SockaddrUnix{Name: name}
 	}
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
-	require.NoError(m.t, err)
-	require.NoError(m.t, unix.Bind(fd, local))
-	require.NoError(m.t, unix.Listen(fd, crowd))
+	require.NoError(m.T, err)
+	require.NoError(m.T, unix.Bind(fd, local))
+	require.NoError(m.T, unix.Listen(fd, crowd))
 	if named, ok := local.(*unix.SockaddrUnix); ok {
 		return fd, selector.Address{Path: named.Name}
 	}
 	local, err = unix.Getsockname(fd)
-	require.NoError(m.t, err)
+	require.NoError(m.T, err)
 	ip := local.(*unix.SockaddrInet4)
 	return fd, selector.Address{IP: netip.AddrPortFrom(netip.AddrFrom4(ip.Addr), uint16(ip.Port))}
 }
 
 func (m *linux) Read(fd int, p []byte) (int, error) { return unix.Read(fd, p) }
 
-func (m *linux) CheckFlags(fd int) {
+// CheckFlags is for [Machine], and takes a descriptor of the kernel's.
+func (p Process) CheckFlags(fd int) {
 	for get, want := range map[int]int{unix.F_GETFL: unix.O_NONBLOCK, unix.F_GETFD: unix.FD_CLOEXEC} {
 		flags, err := unix.FcntlInt(uintptr(fd), get, 0)
-		require.NoError(m.t, err)
-		require.Equal(m.t, want, flags&want)
+		require.NoError(p.T, err)
+		require.Equal(p.T, want, flags&want)
 	}
 }
 
-func (m *linux) WithoutDescriptors(fn func()) {
+// WithoutDescriptors is for [Machine].
+func (p Process) WithoutDescriptors(fn func()) {
 	var limit unix.Rlimit
-	require.NoError(m.t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
-	require.NoError(m.t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 0, Max: limit.Max}))
-	defer func() { require.NoError(m.t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+	require.NoError(p.T, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	require.NoError(p.T, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 0, Max: limit.Max}))
+	defer func() { require.NoError(p.T, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
 	fn()
 }

@@ -17,11 +17,19 @@ var Plain = func() reactor.Backend {
 	return reactor.Portable
 }()
 
+// All returns the back ends that this system has.
+func All() []reactor.Backend {
+	if testkit.OnLinux {
+		return []reactor.Backend{reactor.IOURing, reactor.Epoll, reactor.Portable}
+	}
+	return []reactor.Backend{reactor.Portable}
+}
+
 // Each runs test as a subtest for each back end, and checks that for leaks.
 // Tests in package reactor that use it must be in package reactor_test.
 func Each(t *testing.T, test func(t *testing.T, b reactor.Backend)) {
 	t.Helper()
-	for _, b := range []reactor.Backend{reactor.IOURing, reactor.Epoll} {
+	for _, b := range All() {
 		t.Run(b.String(), func(t *testing.T) {
 			Require(t, b)
 			testkit.CheckLeaks(t)
@@ -30,17 +38,43 @@ func Each(t *testing.T, test func(t *testing.T, b reactor.Backend)) {
 	}
 }
 
-// Require skips a test or benchmark if b does not work on this machine.
+// Require skips a test or benchmark if b does not work on this machine, or is known not to pass it.
 func Require(t testing.TB, b reactor.Backend) {
 	t.Helper()
-	if b == reactor.IOURing || b == reactor.Epoll {
+	switch b {
+	case reactor.IOURing, reactor.Epoll:
 		testkit.NeedsLinux(t, b.String())
+	case reactor.Portable:
+		testkit.SkipIfNotForPortable(t)
 	}
 	if b == reactor.IOURing {
 		if err := ring.Probe(); err != nil {
 			testkit.Unavailable(t, err)
 		}
 	}
+}
+
+// RequireAll skips a test that goes from one back end to another, unless all of this system's work.
+func RequireAll(t testing.TB) {
+	t.Helper()
+	if testkit.OnLinux {
+		Require(t, reactor.IOURing)
+	}
+}
+
+// Of returns the back end that g is on.
+func Of(g *reactor.Group) reactor.Backend {
+	b, _ := g.Backend()
+	return b
+}
+
+// Toward returns the back end for a rebuild of g that is meant to reach b. A portable
+// group can be rebuilt only as it is.
+func Toward(g *reactor.Group, b reactor.Backend) reactor.Backend {
+	if Of(g) == reactor.Portable {
+		return reactor.Portable
+	}
+	return b
 }
 
 // Group starts a Group that ends with the test. Connections that are still open

@@ -18,6 +18,7 @@ import (
 	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
+	"github.com/ringloop/ringloop/tasks"
 )
 
 // Rig is a Group that ends with the test. By then every buffer must be back, and
@@ -69,6 +70,11 @@ func EachNetwork(t *testing.T, test func(*testing.T, *Rig)) {
 			})
 		})
 	}
+}
+
+// RebuildToward rebuilds the Group on b, or on the portable back end if that is its own.
+func (r *Rig) RebuildToward(b reactor.Backend) *tasks.Future[struct{}] {
+	return r.Rebuild(backends.Toward(r.Group, b))
 }
 
 // Baseline returns Stats that count all that the test has seen happen. A plain call

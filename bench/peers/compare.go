@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -62,8 +61,7 @@ func compareCommand(f *flag.FlagSet) func(context.Context) error {
 				return err
 			}
 		}
-		fmt.Print(standings(out.Results))
-		return nil
+		return render.Standings(os.Stdout, out.Results)
 	}
 }
 
@@ -95,11 +93,7 @@ func planFor(w report.Workload, libraries []servers.Library, count int, each tim
 
 func save(r *report.Report, reportFile, chartFile string) error {
 	if reportFile != "" {
-		file, err := os.Create(reportFile)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(r.Write(file), file.Close()); err != nil {
+		if err := cli.WriteFile(reportFile, r.Write); err != nil {
 			return err
 		}
 	}
@@ -107,39 +101,4 @@ func save(r *report.Report, reportFile, chartFile string) error {
 		return nil
 	}
 	return chart.Save(r, chartFile)
-}
-
-// standings compares each back end with the peer that did best on each workload.
-func standings(results []report.Result) string {
-	rows := []string{"workload\tback end\tbest peer\tratio\t95% interval"}
-	for _, r := range results {
-		var ours, peers []report.Server
-		for _, s := range r.Servers {
-			if l, _ := parseLibrary(s.Name); l.Ours {
-				ours = append(ours, s)
-			} else {
-				peers = append(peers, s)
-			}
-		}
-		if len(peers) == 0 {
-			continue
-		}
-		best := slices.MaxFunc(peers, func(a, b report.Server) int {
-			if ratio, ok := a.Over(b); ok {
-				return cmp.Compare(ratio.Estimate, 1)
-			}
-			return cmp.Compare(report.Efficiency(a.Median), report.Efficiency(b.Median))
-		})
-		for _, s := range ours {
-			ratio, ok := s.Over(best)
-			if !ok {
-				continue
-			}
-			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%.2f\t%.2f to %.2f", r.Workload, s.Name, best.Name, ratio.Estimate, ratio.Low, ratio.High))
-		}
-	}
-	if len(rows) == 1 {
-		return ""
-	}
-	return "\nrequests per second of server CPU, ringloop over the best peer\n\n" + render.Columns(rows)
 }

@@ -6,8 +6,6 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
-	"os"
 
 	"github.com/ringloop/ringloop/bench/internal/cli"
 	"github.com/ringloop/ringloop/bench/internal/report"
@@ -25,16 +23,16 @@ func main() {
 
 func chartCommand(f *flag.FlagSet) func(context.Context) error {
 	out := f.String("o", "chart.svg", "`file` to draw into: .svg, .png or .pdf")
-	return func(context.Context) error {
-		file, err := os.Open(f.Arg(0))
-		if err != nil {
+	return func(ctx context.Context) error {
+		if err := cli.CheckOutput(*out, f.Arg(0)); err != nil {
 			return err
 		}
-		defer func() { _ = file.Close() }()
-		saved, err := report.Read(file)
-		if err != nil {
-			return fmt.Errorf("%s: %w", f.Arg(0), err)
-		}
-		return chart.Save(saved, *out)
+		return cli.Interruptibly(ctx, func() error {
+			saved, err := report.Open(f.Arg(0))
+			if err != nil {
+				return err
+			}
+			return chart.Save(saved.Report, *out)
+		})
 	}
 }

@@ -38,7 +38,7 @@ func read(t *testing.T, path string) string {
 func TestOneCommandMeasuresAndChartsEveryLibrary(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	out := peers(t, 0, "-workloads", "churn:2x70000,tls:2x64", "-rounds", "6", "-duration", "30ms", "-chart", dir+"/c.svg", "-save", dir+"/r.json")
+	out := peers(t, 0, "-workloads", "churn:2x70000,tls:2x64", "-rounds", "6", "-duration", "600ms", "-chart", dir+"/c.svg", "-save", dir+"/r.json")
 	assert.Regexp(t, `tls, 2 conns x 64 B +epoll +net +\d\.\d\d`, out)
 	drawn := read(t, dir+"/c.svg")
 	for _, name := range []string{"ringloop epoll", "gnet", "gnet-et", "nbio", "netpoll", "net"} {
@@ -57,6 +57,16 @@ func TestChartsEverySavedRingbenchReport(t *testing.T) {
 		peers(t, 0, "chart", "-o", chart, saved)
 		assert.Contains(t, read(t, chart), "Requests per second", saved)
 	}
+}
+
+func TestRunThatIsTooShortRanksAndDrawsNoLibrary(t *testing.T) {
+	t.Parallel()
+	chart := filepath.Join(t.TempDir(), "c.svg")
+	out := peers(t, 0, "-workloads", "2x64", "-libraries", "epoll,net", "-rounds", "6", "-duration", "1ns", "-chart", chart)
+	assert.Contains(t, out, "too short")
+	assert.NotContains(t, out, "best peer")
+	assert.Contains(t, read(t, chart), "too short to compare")
+	assert.NotContains(t, read(t, chart), ">net<")
 }
 
 func TestGoroutinePerConnectionShowsInIdleMemory(t *testing.T) {

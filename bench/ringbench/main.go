@@ -8,5 +8,6 @@ import "github.com/ringloop/ringloop/bench/internal/cli"
 func main() {
 	cli.Main("ringbench", append(measuringCommands,
 		cli.Command{Name: "serve", Summary: "run an echo server, or that of another workload", Define: serveCommand},
+		cli.Command{Name: "report", Operand: "FILE [FILE]", Summary: "show a saved report, or compare two; - is standard input", Define: reportCommand},
 	)...)
 }

@@ -13,13 +13,19 @@ var percentiles = []float64{50, 99, 99.9}
 
 func percentileName(percentile float64) string { return fmt.Sprint("p", percentile) }
 
-// bottlenecks says how a rate that was not kept is marked, and what that means.
-var bottlenecks = []struct {
+// bottleneck says how a rate that was not kept is marked, and what that means.
+type bottleneck struct {
 	cause         report.Bottleneck
 	mark, meaning string
-}{
+}
+
+func (b bottleneck) among(points []report.Point) bool {
+	return slices.ContainsFunc(points, func(p report.Point) bool { return p.GaveOut == b.cause })
+}
+
+var bottlenecks = []bottleneck{
 	{report.ServerGaveOut, "†", "The server gave out, so these times are lower bounds."},
-	{report.LoadGaveOut, "‡", "The load generator gave out first, so these times say nothing about the server."},
+	{report.LoadGaveOut, "‡", "The load generator gave out first, so these times are not the server's."},
 }
 
 // latency gives a table for each curve, and then what they show.
@@ -90,7 +96,7 @@ func budgetName(b report.Budget) string {
 
 func footnotes(points []report.Point) (notes []string) {
 	for _, b := range bottlenecks {
-		if slices.ContainsFunc(points, func(p report.Point) bool { return p.GaveOut == b.cause }) {
+		if b.among(points) {
 			notes = append(notes, b.mark+" "+b.meaning)
 		}
 	}

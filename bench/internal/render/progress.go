@@ -16,7 +16,7 @@ func Progress(w report.Workload, index, workloads int) func(done, total int) {
 	return func(done, total int) {
 		fraction := (float64(index) + float64(done)/float64(total)) / float64(workloads)
 		filled := int(width * fraction)
-		redraw(fmt.Sprintf("%s%s %2.0f%%  %s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), 100*fraction, w))
+		redraw(fmt.Sprintf("%s%s %2.0f%%  %s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), 100*fraction, Plain(w.String())))
 	}
 }
 

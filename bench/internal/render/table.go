@@ -43,7 +43,7 @@ func Warnings(w io.Writer, r report.Result) error {
 
 // Overview prints a line for each comparison of a sweep.
 func Overview(w io.Writer, r *report.Report) error {
-	return writeText(w, func(p page) { overview(p, r.Results) })
+	return writeText(w, func(p page) { overview(p, r.Results, workloadName) })
 }
 
 func result(p page, r report.Result) {
@@ -159,7 +159,9 @@ func warnings(p page, warnings []string) {
 	}
 }
 
-func overview(p page, results []report.Result) {
+func workloadName(r report.Result) string { return r.Workload.String() }
+
+func overview(p page, results []report.Result, name func(report.Result) string) {
 	if len(results) < 2 || !slices.ContainsFunc(results, func(r report.Result) bool { return r.Ratio != nil }) {
 		return
 	}
@@ -169,7 +171,7 @@ func overview(p page, results []report.Result) {
 		rows[0] = append(rows[0], "gate")
 	}
 	for _, r := range results {
-		row := []string{r.Workload.String(), missing, missing, winner(r)}
+		row := []string{name(r), missing, missing, winner(r)}
 		if r.Ratio != nil {
 			row[1], row[2] = fmt.Sprintf("%.3f", r.Ratio.Estimate), span(*r.Ratio)
 		}

@@ -72,9 +72,11 @@ func (r *Report) Add(result Result) {
 func (r *Report) CutShort(why string) { r.Unfinished, r.Verdict = why, "" }
 
 // Write writes r as JSON.
-func (r *Report) Write(w io.Writer) error {
+func (r *Report) Write(w io.Writer) error { return writeJSON(w, r) }
+
+func writeJSON[T any](w io.Writer, value *T) error {
 	out := json.NewEncoder(w)
 	out.SetIndent("", "  ")
 	out.SetEscapeHTML(false)
-	return out.Encode(r)
+	return out.Encode(value)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ringloop/ringloop/bench/internal/stats"
 )
 
 // Verdict names the side that serves more requests per second of server CPU.
@@ -27,6 +29,11 @@ func (r *Result) Judge() {
 		r.Warnings = append(r.Warnings, "There is no verdict: too few rounds measured the CPU time of both servers.")
 		return
 	}
+	r.conclude(ratio)
+}
+
+// conclude sets the verdict that follows from the ratio of A to B.
+func (r *Result) conclude(ratio stats.Interval) {
 	a, b := "A ("+r.Servers[0].Name+")", "B ("+r.Servers[1].Name+")"
 	const wins = "%s wins: it serves %.1f%% more requests per CPU-second than %s."
 	r.Ratio = &ratio

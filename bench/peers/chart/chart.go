@@ -2,10 +2,10 @@
 package chart
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"image/color"
-	"os"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +17,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/ringloop/ringloop/bench/internal/cli"
 	"github.com/ringloop/ringloop/bench/internal/render"
 	"github.com/ringloop/ringloop/bench/internal/report"
 )
@@ -54,6 +55,9 @@ func newCanvas(path string, width, height vg.Length) (vg.CanvasWriterTo, error) 
 
 // Save draws r into a file, in the format of its extension.
 func Save(r *report.Report, path string) error {
+	if len(r.Results) == 0 {
+		return errors.New("the report has no results to draw")
+	}
 	heading, figure := "Requests per second of server CPU", report.Efficiency
 	if figure(r.Results[0].Servers[0].Median) == 0 { // A report of "load" knows no CPU time.
 		heading, figure = "Requests per second", func(s report.Sample) float64 { return s.RequestsPerSecond }
@@ -74,7 +78,7 @@ func Save(r *report.Report, path string) error {
 	page.SetColor(color.White) // Dark pages would swallow the text.
 	page.Fill(page.Path())
 	page.FillText(style(13), vg.Point{X: gap, Y: page.Max.Y - 20}, heading+" (more is better)")
-	page.FillText(style(9), vg.Point{X: gap, Y: page.Max.Y - 35}, "Bars are medians; lines span the middle half of the rounds. "+r.Machine.String())
+	page.FillText(style(9), vg.Point{X: gap, Y: page.Max.Y - 35}, "Bars are medians; lines span the middle half of the rounds. "+render.Plain(r.Machine.String()))
 	for i, result := range r.Results {
 		p, err := panel(result, bars, figure)
 		if err != nil {
@@ -82,11 +86,10 @@ func Save(r *report.Report, path string) error {
 		}
 		p.Draw(tiles.At(page, i%columns, i/columns))
 	}
-	var file bytes.Buffer
-	if _, err := canvas.WriteTo(&file); err != nil {
+	return cli.WriteFile(path, func(w io.Writer) error {
+		_, err := canvas.WriteTo(w)
 		return err
-	}
-	return os.WriteFile(path, file.Bytes(), 0o666)
+	})
 }
 
 func style(size vg.Length) text.Style {
@@ -96,7 +99,12 @@ func style(size vg.Length) text.Style {
 // panel leaves room for that many bars, so that all panels space them alike.
 func panel(r report.Result, bars int, figure func(report.Sample) float64) (*plot.Plot, error) {
 	p := plot.New()
-	p.Title.Text, p.Title.Padding, p.Title.TextStyle.Font = r.Workload.String(), 4, style(11).Font
+	p.Title.Text, p.Title.Padding, p.Title.TextStyle.Font = render.Plain(r.Workload.String()), 4, style(11).Font
+	if r.TooShort { // Bars would suggest a winner.
+		p.Title.Text += "\ntoo short to compare"
+		p.HideAxes()
+		return p, nil
+	}
 	var names []string
 	var values plotter.XYLabels
 	for _, s := range slices.Backward(r.Servers) { // The axis runs upwards.
@@ -108,7 +116,7 @@ func panel(r report.Result, bars int, figure func(report.Sample) float64) (*plot
 			return nil, err
 		}
 		bar.Horizontal, bar.XMin, bar.LineStyle.Width, bar.Color = true, y, 0, peerColor
-		name := s.Name
+		name := render.Plain(s.Name)
 		if ours, ok := ourColors[s.Name]; ok {
 			bar.Color, name = ours, "ringloop "+name
 		}

@@ -36,6 +36,8 @@ func TestMain(m *testing.M) {
 		lie()
 	case "wasteful":
 		echoWastefully()
+	case "slowed":
+		slowDown()
 	case "container":
 		refuseIOURing()
 	}

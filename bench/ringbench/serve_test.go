@@ -27,7 +27,7 @@ import (
 // eachBackend starts "ringbench serve" on each back end, and stops it afterwards.
 func eachBackend(t *testing.T, flags string, test func(t *testing.T, addr string)) {
 	t.Parallel()
-	for backend, signal := range map[string]os.Signal{ioURing: os.Interrupt, epoll: syscall.SIGTERM} {
+	for backend, signal := range map[string]os.Signal{ioURing: os.Interrupt, epoll: syscall.SIGTERM, portable: os.Interrupt} {
 		t.Run(backend, func(t *testing.T) {
 			t.Parallel()
 			if backend == ioURing {

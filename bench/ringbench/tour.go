@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -80,6 +81,9 @@ func (t *tour) skipFiles(plans []rounds.Plan, why error) ([]rounds.Plan, error) 
 
 func (t *tour) skip(w report.Workload, why error) {
 	t.Skipped = append(t.Skipped, report.Skipped{Workload: w, Reason: strings.ReplaceAll(why.Error(), "\n", ". ")})
+	if cli.Given(t.flags, "benchstat") { // Its format has no place for this.
+		fmt.Fprintf(os.Stderr, "Not run (%s): %v.\n", w.Kind, why)
+	}
 }
 
 func (t *tour) checkLeft(workloads int) error {

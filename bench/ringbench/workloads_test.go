@@ -88,13 +88,13 @@ func offerTwenty(t *testing.T, kind, addr, flags string) {
 func TestFlagsThatAWorkloadCannotHonourAreRefused(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
-		"-tour -workload echo":                           "-tour cannot be combined with -workload",
-		"-tour -size 1GiB":                               "no workload of the tour can run",
-		"-workload udp -size 7":                          "must be from 8",
-		"-workload ws -size 1 -pipeline 99999":           "at most 65536",
-		"-workload http -size 1k -server-b x":            "your own HTTP server",
-		"-workload http -path 'a b'":                     "-path must begin with /",
-		`-workload http -path "$(printf '/\r\nA:')"`:     "escaped as in a URL",
+		"-tour -workload echo":                       "-tour cannot be combined with -workload",
+		"-tour -size 1GiB":                           "no workload of the tour can run",
+		"-workload udp -size 7":                      "must be from 8",
+		"-workload ws -size 1 -pipeline 99999":       "at most 65536",
+		"-workload http -size 1k -server-b x":        "your own HTTP server",
+		"-workload http -path 'a b'":                 "-path must begin with /",
+		`-workload http -path "$(printf '/\r\nA:')"`: "escaped as in a URL",
 		"-path /":                                        "-path needs -workload http or ws",
 		"-workload relay -server x":                      "needs {upstream}",
 		"-server 'x {upstream}'":                         "needs -workload relay",

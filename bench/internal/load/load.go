@@ -41,7 +41,8 @@ type shared struct {
 // Totals is what a Generator has measured since Open or Reset.
 type Totals struct {
 	Requests int64 // Answered.
-	Unsent   int64 // Due at a fixed rate, but never sent.
+	Behind   int64 // Due at a fixed rate, but still waiting when the time was up.
+	Unsent   int64 // Those of them that were never sent.
 	Lost     int64 // Datagrams that were sent, and not answered in time.
 	Elapsed  time.Duration
 	Busy     float64 // The share of Elapsed for which the busiest thread ran.
@@ -151,7 +152,7 @@ func (g *Generator) Reset() {
 	for _, w := range g.workers {
 		w.latency.Reset()
 		w.lateness.Reset()
-		w.cpu, w.unsent, w.lost, w.echoed = 0, 0, 0, 0
+		w.cpu, w.behind, w.unsent, w.lost, w.echoed = 0, 0, 0, 0, 0
 	}
 }
 
@@ -161,6 +162,7 @@ func (g *Generator) Totals() Totals {
 	for _, w := range g.workers {
 		t.Latency.Merge(w.latency)
 		t.Lateness.Merge(w.lateness)
+		t.Behind += w.behind
 		t.Unsent += w.unsent
 		t.Lost += w.lost
 		t.Busy = max(t.Busy, stats.Per(w.cpu.Seconds(), g.elapsed.Seconds()))

@@ -175,6 +175,7 @@ func TestFixedRateCountsLatencyFromWhenARequestWasDue(t *testing.T) {
 	require.NoError(t, err)
 	assert.GreaterOrEqual(t, time.Duration(totals.Latency.Max()), time.Duration(totals.Requests)*(service-interval))
 	assert.Positive(t, totals.Unsent)
+	assert.GreaterOrEqual(t, totals.Behind, totals.Unsent)
 	assert.EqualValues(t, 2000, totals.Requests+totals.Unsent)
 	assert.EqualValues(t, 2000, totals.Latency.TotalCount(), "the unsent count with their wait")
 }

@@ -51,7 +51,7 @@ func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
 		start: w.now(), interval: min(float64(time.Second)/rate, float64(d)),
 		next: int64(w.number), step: int64(w.cfg.Threads), end: int64(math.Ceil(d.Seconds() * rate)),
 	}
-	end := t.start + d
+	end, ended := t.start+d, false
 	for {
 		for now := w.now(); len(free) > 0 && t.left() > 0 && t.due() <= now; t.skip(1) {
 			v := <-free
@@ -59,6 +59,10 @@ func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
 			if err := v.client.send(1, t.due()); err != nil {
 				return err
 			}
+		}
+		if !ended && w.now() >= end {
+			ended = true
+			w.behind += t.left() * w.cfg.requestsPerSend()
 		}
 		wake := end
 		if t.left() > 0 {

@@ -35,10 +35,10 @@ type worker struct {
 	inFlight    int
 	lastReplyAt time.Duration // When the server last made progress, or had no request to answer.
 
-	latency, lateness *hdrhistogram.Histogram
-	cpu               time.Duration
-	unsent, lost      int64
-	echoed            int64 // Bytes, as the upstream.
+	latency, lateness    *hdrhistogram.Histogram
+	cpu                  time.Duration
+	behind, unsent, lost int64
+	echoed               int64 // Bytes, as the upstream.
 }
 
 // The sources of epoll's events.

@@ -82,8 +82,7 @@ func (c loadFlags) run(ctx context.Context) (err error) {
 	if *c.json {
 		return out.Write(os.Stdout)
 	}
-	fmt.Printf("%.0f requests in %.2fs, every byte checked\n", result.Servers[0].Median.Requests, result.Servers[0].Median.Seconds)
-	return render.Table(os.Stdout, result)
+	return render.Text(os.Stdout, out)
 }
 
 func (c loadFlags) check() error {

@@ -3,12 +3,16 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ringloop/ringloop/bench/internal/render"
 	"github.com/ringloop/ringloop/bench/internal/report"
 )
 
@@ -18,7 +22,13 @@ func TestTourMeasuresEveryWorkloadOnBothBackEnds(t *testing.T) {
 	t.Parallel()
 	needIOURing(t)
 	needDisk(t)
-	r := run(t, 0, "-tour -json -size 8KiB -pipeline 2 -loops 2"+glance+smallFile).report()
+	in := run(t, 0, "-tour -json -size 8KiB -pipeline 2 -loops 2"+glance+smallFile)
+	saved := filepath.Join(in.Dir, "tour.json")
+	require.NoError(t, os.WriteFile(saved, in.stdout.Bytes(), 0o600))
+	r := in.report()
+	var table strings.Builder
+	require.NoError(t, render.Tour(&table, r))
+	assert.Equal(t, fmt.Sprint(r.Machine, "\n", table.String()), run(t, 0, "report "+saved).stdout.String())
 	require.NotNil(t, r.Tour)
 	assert.Empty(t, r.Tour.Skipped)
 	var kinds []report.Kind

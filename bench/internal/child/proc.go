@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -39,27 +40,41 @@ func openFiles(pid int) (names []string) {
 	return names
 }
 
-// listeningSockets maps names as openFiles gives them to addresses to dial.
-func listeningSockets(network string) map[string]netip.AddrPort {
-	listening := map[string]string{"TCP": "0A", "UDP": "07"}[network] // The kernel's LISTEN and CLOSE.
-	sockets := map[string]netip.AddrPort{}
-	for _, version := range []string{"", "6"} {
-		f, err := os.Open("/proc/net/" + strings.ToLower(network) + version)
+// socketOwners maps the names of a process group's sockets to a member that holds each.
+func socketOwners(group int) map[string]int {
+	owners := map[string]int{}
+	for _, pid := range groupMembers(group) {
+		for _, file := range openFiles(pid) {
+			if _, seen := owners[file]; !seen && strings.HasPrefix(file, "socket:") {
+				owners[file] = pid
+			}
+		}
+	}
+	return owners
+}
+
+// listeningSockets yields those of a table in /proc/net, by their names as openFiles gives
+// them, with addresses to dial. The kernel takes milliseconds to walk even an empty table.
+func listeningSockets(table string) iter.Seq2[string, netip.AddrPort] {
+	return func(yield func(string, netip.AddrPort) bool) {
+		f, err := os.Open("/proc/net/" + table)
 		if err != nil {
-			continue
+			return
+		}
+		defer func() { _ = f.Close() }()
+		tcp, listening := strings.HasPrefix(table, "tcp"), "07" // An unconnected UDP socket is in CLOSE.
+		if tcp {
+			listening = "0A"
 		}
 		lines := bufio.NewScanner(f)
 		for lines.Scan(); lines.Scan(); { // The first line is a heading.
 			field := strings.Fields(lines.Text())
-			if len(field) >= 10 && field[3] == listening {
-				sockets["socket:["+field[9]+"]"] = parseAddress(field[1])
-			} else if network == "TCP" {
-				break // Listeners come first, and the rest can be very many.
+			listens := len(field) >= 10 && field[3] == listening
+			if listens && !yield("socket:["+field[9]+"]", parseAddress(field[1])) || !listens && tcp {
+				return // TCP's listeners come first, and the rest can be very many.
 			}
 		}
-		_ = f.Close()
 	}
-	return sockets
 }
 
 // parseAddress reads the like of "0100007F:1F90", where each 32 bits of the

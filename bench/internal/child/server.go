@@ -5,8 +5,10 @@ package child
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,10 +22,10 @@ const startLimit = 2 * time.Minute
 // process that holds the socket, not a shell or "go run" around it.
 type Server struct {
 	*Process
-	Addr    netip.AddrPort
-	pid     int
-	network string
-	socket  string // As openFiles names it.
+	Addr   netip.AddrPort
+	pid    int
+	table  string // In /proc/net.
+	socket string // As openFiles names it.
 }
 
 // Serve starts c and waits until it listens on port, or on any port if that is 0.
@@ -33,18 +35,18 @@ func Serve(ctx context.Context, c Command, port uint16) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Process: p, network: "TCP"}
+	s, network := &Server{Process: p}, "tcp"
 	if c.UDP {
-		s.network = "UDP"
+		network = "udp"
 	}
-	if err := s.awaitListener(ctx, port); err != nil {
+	if err := s.awaitListener(ctx, network, port); err != nil {
 		p.Kill()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Server) awaitListener(ctx context.Context, port uint16) error {
+func (s *Server) awaitListener(ctx context.Context, network string, port uint16) error {
 	for start := time.Now(); time.Since(start) < startLimit; {
 		select {
 		case <-ctx.Done():
@@ -53,24 +55,34 @@ func (s *Server) awaitListener(ctx context.Context, port uint16) error {
 			return fmt.Errorf("died before it listened: %w", s.exitError())
 		case <-time.After(2*time.Millisecond + time.Since(start)/20):
 		}
-		sockets := listeningSockets(s.network)
-		for _, pid := range groupMembers(s.group) {
-			for _, file := range openFiles(pid) {
-				if addr, ok := sockets[file]; ok && (port == 0 || port == addr.Port()) {
-					s.pid, s.socket, s.Addr = pid, file, addr
-					return nil
-				}
+		if s.findListener(network, port) {
+			return nil
+		}
+	}
+	return fmt.Errorf("did not listen on %s within %v%s", strings.ToUpper(network), startLimit, s.outputTail())
+}
+
+func (s *Server) findListener(network string, port uint16) bool {
+	owners := socketOwners(s.group)
+	if len(owners) == 0 {
+		return false
+	}
+	for _, table := range []string{network, network + "6"} {
+		for socket, addr := range listeningSockets(table) {
+			if pid, ok := owners[socket]; ok && (port == 0 || port == addr.Port()) {
+				s.pid, s.table, s.socket, s.Addr = pid, table, socket, addr
+				return true
 			}
 		}
 	}
-	return fmt.Errorf("did not listen on %s within %v%s", s.network, startLimit, s.outputTail())
+	return false
 }
 
 // Kill ends the server, and waits for its port to be free for the next. The kernel
 // takes a dead process's io_uring apart later, and until then its sockets stay open.
 func (s *Server) Kill() {
 	s.Process.Kill()
-	for limit := time.Now().Add(5 * time.Second); listeningSockets(s.network)[s.socket].IsValid() && time.Now().Before(limit); {
+	for limit := time.Now().Add(5 * time.Second); maps.Collect(listeningSockets(s.table))[s.socket].IsValid() && time.Now().Before(limit); {
 		time.Sleep(5 * time.Millisecond)
 	}
 }

@@ -21,4 +21,19 @@ func init() {
 	hook.OfferFile = func(conn any, f *os.File, offset, n int64, gate stream.Gate) bool {
 		return conn.(*Conn).stream.OfferFile(f, offset, n, gate)
 	}
+	hook.SendNow = func(conn any, p []byte) bool { return conn.(*Conn).sendNow(p) }
+}
+
+func (c *Conn) sendNow(p []byte) (taken bool) {
+	l := c.origin.loop
+	l.core.Borrow(func() (unfinished func()) {
+		var sent int
+		taken, sent, unfinished = c.stream.WriteBorrowed(p)
+		if taken { // The loop may sleep on, and publish nothing.
+			l.meters.selectorCalls.Add(1)
+			l.meters.bytesWritten.Add(uint64(sent))
+		}
+		return unfinished
+	})
+	return taken
 }

@@ -43,6 +43,7 @@ type Core struct {
 
 	thread     atomic.Int64 // Of the loop, or 0.
 	away       atomic.Bool  // See SetAway.
+	loan       loan
 	state      atomic.Int32
 	sleepUntil atomic.Int64 // A time, or awake.
 	wakeups    atomic.Uint64

@@ -45,8 +45,13 @@ func (c *Core) unbind() {
 
 // SetAway brackets a time in which the loop runs none of the user's code, because it is in the
 // kernel or has yielded. Whoever asks meanwhile is not the loop, and is spared the system call.
-// That is when the goroutines that it has readied mostly run. Loop only.
-func (c *Core) SetAway(away bool) { c.away.Store(away) }
+// That is when the goroutines that it has readied mostly run, and they may [Core.Borrow] it. Loop only.
+func (c *Core) SetAway(away bool) {
+	c.away.Store(away)
+	if !away && c.loan.out.Load() {
+		c.loan.reclaim()
+	}
+}
 
 func (c *Core) present() bool { return !c.away.Load() }
 

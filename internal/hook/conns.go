@@ -20,3 +20,8 @@ var (
 	// took the region. It takes none that would be encrypted.
 	OfferFile func(conn any, f *os.File, offset, n int64, gate func(send func() (int, error)) (int, error)) bool
 )
+
+// SendNow is Handle.Send for a caller that will wait for the kernel anyway, and so gains nothing from
+// sharing a post. If the loop can be borrowed, the caller makes the system call itself. SendNow takes
+// all of p, which must be within MaxOutput, or else none. Any goroutine may call it.
+var SendNow func(conn any, p []byte) (taken bool)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/ringloop/ringloop/internal/hook"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/tasks"
 )
@@ -64,6 +65,9 @@ func (c *Conn) send(p []byte) error {
 		ctx, refusal := c.writeContext()
 		if refusal != nil {
 			return refusal
+		}
+		if hook.SendNow(c.inner, p) {
+			return nil
 		}
 		err := c.handle.Send(ctx, p)
 		switch cause, broken := errors.AsType[*os.SyscallError](err); {

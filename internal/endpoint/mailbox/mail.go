@@ -49,9 +49,37 @@ func (m *Mailbox) post(s *state, msg Message) error {
 	}
 	mail.count(len(mail.Data) + datagramSize*len(mail.Datagrams)) // A recycled capacity is not this sender's doing.
 	mail.cost += msg.Cost
-	s.inTransit += msg.Cost
-	s.receipts.accepted += int64(msg.Cost)
+	s.accept(msg.Cost)
 	return nil
+}
+
+func (s *state) accept(cost int) {
+	s.inTransit += cost
+	s.receipts.accepted += int64(cost)
+}
+
+// Reserve accepts a send that the caller will deliver itself, if the mailbox is idle.
+// Delivered must follow before any mail is delivered. Loop only.
+func (m *Mailbox) Reserve(cost int) bool {
+	s := m.lock()
+	defer m.unlock()
+	if !s.idle() {
+		return false
+	}
+	s.accept(cost)
+	return true
+}
+
+// Delivered takes the results of [Owner.Deliver] for the oldest sends in transit. Loop only.
+func (m *Mailbox) Delivered(cost int, end int64, ok bool) {
+	s := m.lock()
+	defer m.unlock()
+	s.inTransit -= cost
+	if ok {
+		s.receipts.delivered += int64(cost)
+		s.receipts.end = end
+	}
+	m.update(s)
 }
 
 func newMail(to *Mailbox) *Mail {
@@ -81,15 +109,7 @@ func (mail *Mail) deliver() {
 
 	mail.count(0) // The owner counts its copy.
 	end, ok := m.owner.Deliver(mail)
-
-	s = m.lock()
-	s.inTransit -= mail.cost
-	if ok {
-		s.receipts.delivered += int64(mail.cost)
-		s.receipts.end = end
-	}
-	m.update(s)
-	m.unlock()
+	m.Delivered(mail.cost, end, ok)
 	mail.recycle()
 }
 

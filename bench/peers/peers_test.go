@@ -4,10 +4,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ringloop/ringloop/bench/internal/render"
+	"github.com/ringloop/ringloop/bench/internal/report"
 )
 
 // asPeers, in the environment, makes the test binary stand in for the command.
@@ -46,6 +50,12 @@ func TestOneCommandMeasuresAndChartsEveryLibrary(t *testing.T) {
 	}
 	peers(t, 0, "chart", "-o", dir+"/again.svg", dir+"/r.json")
 	assert.Equal(t, drawn, read(t, dir+"/again.svg"))
+
+	saved, err := report.Open(dir + "/r.json")
+	require.NoError(t, err)
+	var shown strings.Builder
+	require.NoError(t, render.Text(&shown, saved.Report))
+	assert.True(t, strings.HasSuffix(out, shown.String()), "the run showed:\n%s\nand its report:\n%s", out, &shown)
 }
 
 func TestChartsEverySavedRingbenchReport(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/ringloop/ringloop/bench/internal/cli"
 	"github.com/ringloop/ringloop/bench/internal/render"
@@ -103,8 +102,10 @@ func (s showing) run() error {
 		err = cli.WriteFile(s.output, show)
 	}
 	switch {
+	case errors.Is(err, render.ErrNoCurves) && len(reports) == 2:
+		return fmt.Errorf("the workloads that both reports have: %w", err)
 	case errors.Is(err, render.ErrNoCurves):
-		return fmt.Errorf("%s: %w", render.Plain(strings.Join(s.files, " and ")), err)
+		return fmt.Errorf("%s: %w", render.Plain(reports[0].Name), err)
 	case err != nil || s.limit < 0:
 		return err
 	}

@@ -83,6 +83,15 @@ func TestReportShowsTheReleasedFormatAsItsRunDid(t *testing.T) {
 	assert.Equal(t, text, f.run(0, "report -"))
 }
 
+func TestReportDrawsTheCurvesOfTwoPrograms(t *testing.T) {
+	f := newFolder(t)
+	saved, err := os.ReadFile("../internal/report/testdata/format1-latency.json")
+	require.NoError(t, err)
+	f.stdin = string(saved)
+	assert.Regexp(t, `(?s)^<svg .*>B rb -flood holds 20.0k req/s.*>budget 2 ms<.*>too few requests<.*</svg>\n$`, f.run(0, "report -svg -"))
+	assert.Contains(t, f.run(0, "report -"), "Failed: B has regressed") // Showing a gate is not applying it.
+}
+
 func TestReportComparesTwoFiles(t *testing.T) {
 	f := newFolder(t)
 	assert.Regexp(t, `(?s)^A: released.json.*machines differ.*6\.1.*on io_uring +1\.000 .* neither\n.*on epoll +2\.000 .* A epoll\n.*drift`,

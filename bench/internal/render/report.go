@@ -24,6 +24,8 @@ func Markdown(w io.Writer, r *report.Report) error {
 	})
 }
 
+const endedEarly = "The run ended early: "
+
 func whole(p page, r *report.Report) {
 	if fromLoad(r) {
 		m := r.Results[0].Servers[0].Median
@@ -41,7 +43,7 @@ func whole(p page, r *report.Report) {
 		standings(p, r.Results)
 	}
 	if r.Unfinished != "" {
-		p.paragraph("The run ended early: " + r.Unfinished)
+		p.paragraph(endedEarly + r.Unfinished)
 	}
 }
 

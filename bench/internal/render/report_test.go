@@ -56,6 +56,19 @@ The run ended early: interrupted
 `, "'", "`"), shown(t, Markdown, r))
 }
 
+func TestSavedReportShowsWhatItsCommandShowed(t *testing.T) {
+	const machine = "Linux 6.1, EPYC, 2 CPUs, go1.26\n"
+	sweep := reportOf(comparison(), withCurves())
+	assert.Equal(t, machine+shown(t, Table, comparison())+shown(t, Table, withCurves())+shown(t, Overview, sweep), shown(t, Text, sweep))
+
+	tour := asTour(sweep)
+	assert.Equal(t, machine+shown(t, Tour, tour), shown(t, Text, tour))
+	assert.Contains(t, shown(t, Markdown, tour), "| not run |\n")
+
+	load := report.Result{Servers: []report.Server{report.NewServer("127.0.0.1:7000", []report.Sample{{Requests: 50, Seconds: 2}})}}
+	assert.Equal(t, "50 requests in 2.00s, every byte checked\n"+shown(t, Table, load), shown(t, Text, reportOf(load)))
+}
+
 func TestMarkupStaysTextInMarkdown(t *testing.T) {
 	for text, want := range map[string]string{
 		"a|b":             "`a|b`",

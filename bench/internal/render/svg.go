@@ -29,12 +29,16 @@ func colour(curve int) string { return colours[curve%len(colours)] }
 
 // SVG draws the latency curves of a report.
 func SVG(w io.Writer, r *report.Report) error {
-	return writeSVG(w, []string{r.Machine.String()}, r.Results, workloadName)
+	notes := []string{r.Machine.String()}
+	if r.Unfinished != "" {
+		notes = append(notes, endedEarly+r.Unfinished)
+	}
+	return writeSVG(w, notes, r.Results, workloadName)
 }
 
 // ComparisonSVG draws the latency curves that two reports share.
 func ComparisonSVG(w io.Writer, c *report.Comparison) error {
-	return writeSVG(w, slices.Concat(sources(c), c.Warnings), c.Pairs, pairName)
+	return writeSVG(w, slices.Concat(sources(c), c.Warnings, []string{drift}), c.Pairs, pairName)
 }
 
 // ErrNoCurves says that there is nothing for an SVG to show.

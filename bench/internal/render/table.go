@@ -91,7 +91,8 @@ func side(i int) string { return string(rune('A' + i%26)) }
 
 // label names the result's server or curve i, with its side if the result sets two against each other.
 func label(r report.Result, i int, name string) string {
-	if len(r.Servers) == 2 && (r.Ratio != nil || r.TooShort || r.Gate != nil || r.Latency != nil || r.Servers[0].Command != "" || r.Servers[0].Name == r.Servers[1].Name) {
+	judged := r.Ratio != nil || r.TooShort || r.Gate != nil || r.Latency != nil
+	if len(r.Servers) == 2 && (judged || r.Servers[0].Command != "" || r.Servers[0].Name == r.Servers[1].Name) {
 		return side(i) + " " + name
 	}
 	return name
@@ -142,11 +143,11 @@ func findings(p page, r report.Result) {
 	if r.Ratio != nil {
 		p.paragraph(fmt.Sprintf("A/B = %.3f (95%% interval %s)", r.Ratio.Estimate, span(*r.Ratio)), r.Summary)
 	}
-	if r.Gate != nil {
-		p.paragraph(r.Gate.Summary)
-	}
 	if r.Latency != nil {
 		latency(p, r)
+	}
+	if r.Gate != nil {
+		p.paragraph(r.Gate.Summary)
 	}
 	warnings(p, r.Warnings)
 }

@@ -152,7 +152,8 @@ func (c *Comparison) addWorkload(a, b Result) {
 
 // judgeUnpaired is Judge for two servers from separate runs.
 func (r *Result) judgeUnpaired() {
-	if r.WarnIfTooShort(); r.TooShort {
+	r.WarnIfTooShort()
+	if r.TooShort {
 		return
 	}
 	measured := func(s Server) []float64 {

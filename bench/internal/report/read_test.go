@@ -44,7 +44,7 @@ func inUTF16(order binary.AppendByteOrder, text string) string {
 // The fixtures are the output of real runs. They must never be edited: a field
 // that is renamed or dropped would then vanish from users' saved reports too.
 func TestSavedReportsOfFormat1OpenWhole(t *testing.T) {
-	for _, name := range []string{"released", "single", "sweep", "command", "load"} {
+	for _, name := range []string{"released", "single", "sweep", "command", "load", "latency"} {
 		saved := fixture(t, name)
 		r, err := Read(strings.NewReader(saved))
 		require.NoError(t, err)

@@ -77,7 +77,7 @@ func (a *attachment) tryReceive() {
 	case n == len(s.buffer):
 		a.schedule()
 	default:
-		a.await(selector.Readable)
+		s.keepWarm(a)
 	}
 	s.received += n
 	s.results = append(s.results, selector.Completion{Slot: a.slot, Op: selector.Receive, Data: s.buffer[:n:n], More: true})

@@ -19,7 +19,7 @@ import (
 // BenchmarkEcho compares the back end with a goroutine for each connection. The two take
 // turns, with clients in the same process. Their ratio should be at least 0.3.
 func BenchmarkEcho(b *testing.B) {
-	for _, conns := range []int{1, 256} {
+	for _, conns := range []int{1, 16, 256} {
 		b.Run(fmt.Sprint("conns=", conns), func(b *testing.B) {
 			r := conntest.New(b, reactor.Config{Backend: reactor.Portable, Loops: runtime.GOMAXPROCS(0)})
 			portable := dialClients(b, r.Serve(conntest.Echo, reactor.ListenConfig{}).Addr(), conns)

@@ -32,7 +32,10 @@ func setNonblocking(h handle) { _ = unix.SetNonblock(h, true) } // It fails only
 
 func receive(h handle, p []byte) (int, error) {
 	n, _, err := unix.Recvfrom(h, p, unix.MSG_DONTWAIT)
-	return max(n, 0), err
+	if n > 0 { // An error is then about the address.
+		return n, nil
+	}
+	return 0, err
 }
 
 func send(h handle, bufs [][]byte) (int, error) {

@@ -31,6 +31,8 @@ type netSelector struct {
 	due   []*attachment // For the next batch. Guarded by mu.
 	news  chan struct{} // Another goroutine has added to due.
 
+	warm []*attachment // See warm.go.
+
 	results  []selector.Completion // One piece of input, and at most one final result for each operation.
 	lent     selector.Completion
 	buffer   []byte
@@ -87,6 +89,7 @@ func (s *netSelector) Cancel(slot selector.Slot, op selector.Op) {
 
 func (s *netSelector) Select(timeout time.Duration) (events int, err error) {
 	s.received = 0
+	s.checkWarm()
 	events = s.collect()
 	if events > 0 || timeout == 0 {
 		return events, nil
@@ -95,6 +98,9 @@ func (s *netSelector) Select(timeout time.Duration) (events int, err error) {
 	if timeout > 0 {
 		s.timer.Reset(timeout)
 		defer s.timer.Stop()
+	}
+	if s.spin(timeout) {
+		return s.collect(), nil
 	}
 	for events == 0 { // The news may be of sockets that an earlier batch has had.
 		select {

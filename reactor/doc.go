@@ -1,4 +1,5 @@
 // Package reactor is an event loop for Linux network programs, on io_uring or epoll.
+// For development, it also has a [Portable] back end for macOS and Windows.
 //
 // A [Group] is a fixed set of loops. Each [Loop] is one goroutine that serves many
 // connections, and between their events runs tasks and timers, with neither side

@@ -19,7 +19,8 @@ type ListenConfig struct {
 	ConnConfig
 
 	// Acceptors is a separate Group to do the accepting, so that busy connections
-	// cannot hold it up. The listener closes when either Group shuts down.
+	// cannot hold it up. The listener closes when either Group shuts down. Both or
+	// neither must be [Portable].
 	Acceptors *Group
 	// ReusePort gives each accepting loop a TCP socket of its own, by SO_REUSEPORT.
 	// The kernel spreads connections over them by hash, not by load.

@@ -41,7 +41,8 @@ type Watch struct {
 //
 // The Watch holds a duplicate of f's descriptor: the file stays open until Stop, or
 // the end of the loop, even if f is closed. Its blocking mode is left as it is. A
-// file that is always ready, such as a regular one, gives [errors.ErrUnsupported].
+// file that is always ready, such as a regular one, gives [errors.ErrUnsupported], as does
+// any file on the [Portable] back end.
 //
 // Any goroutine may call Watch. Off the loop, fn may run before Watch returns, so
 // call it on the loop if fn needs the result.

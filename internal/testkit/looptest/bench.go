@@ -11,7 +11,7 @@ import (
 
 // Bench runs bench as a sub-benchmark on a Group of each back end.
 func Bench(b *testing.B, cfg reactor.Config, bench func(*testing.B, *reactor.Group)) {
-	for _, cfg.Backend = range []reactor.Backend{reactor.IOURing, reactor.Epoll} {
+	for _, cfg.Backend = range backends.All() {
 		b.Run(cfg.Backend.String(), func(b *testing.B) {
 			backends.Require(b, cfg.Backend)
 			bench(b, backends.Group(b, cfg))

@@ -31,6 +31,8 @@ func TestPointSaysWhatGaveOut(t *testing.T) {
 		"behind a busy server":   {turn(10*ms, 20*ms), 0.99, 0.9, ServerGaveOut},
 		"behind a sleepy server": {turn(10*ms, 20*ms), 0.1, 0.3, ServerGaveOut},
 		"behind a busy load":     {turn(10*ms, 20*ms), 0.7, 0.99, LoadGaveOut},
+		"behind a load flat out": {turn(10*ms, 20*ms), 0.93, 0.99, LoadGaveOut},
+		"behind a stall":         {turn(10*ms, 20*ms), 0.82, 0.86, ServerGaveOut},
 		"never sent":             {unsent, 0.99, 0.2, ServerGaveOut},
 	} {
 		c.turn.ServerBusy, c.turn.LoadBusy = c.server, c.load

@@ -61,7 +61,10 @@ func NewPoint(rate float64, turns []Turn) Point {
 
 // loadBound reports whether the load had no time to spare, and the server had more. That alone
 // is no fault: sending on a timetable keeps it busy long before it falls behind.
-func (p Point) loadBound() bool { return p.LoadBusy >= Saturated && p.LoadBusy > p.ServerBusy }
+func (p Point) loadBound() bool {
+	const flatOut = 0.97
+	return waitedForLoad(p.ServerBusy, p.LoadBusy) || p.LoadBusy >= flatOut && p.LoadBusy > p.ServerBusy
+}
 
 // WarnIfLoadGaveOut notes the servers that the load could not offer every rate.
 func (r *Result) WarnIfLoadGaveOut() {

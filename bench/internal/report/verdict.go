@@ -62,6 +62,10 @@ const (
 	clearlyIdler = 0.1
 )
 
+func waitedForLoad(serverBusy, loadBusy float64) bool {
+	return loadBusy >= Saturated && serverBusy <= loadBusy-clearlyIdler
+}
+
 // WarnIfUnmeasured notes the servers that used no CPU time in some round.
 func (r *Result) WarnIfUnmeasured() {
 	for _, s := range r.Servers {
@@ -78,7 +82,7 @@ func (r *Result) WarnIfUnmeasured() {
 func (r *Result) WarnIfLoadBound() {
 	var waiting []string
 	for _, s := range r.Servers {
-		if m := s.Median; m.LoadBusy >= Saturated && m.ServerBusy <= m.LoadBusy-clearlyIdler {
+		if m := s.Median; waitedForLoad(m.ServerBusy, m.LoadBusy) {
 			waiting = append(waiting, fmt.Sprintf("%s (server %.0f%% busy, load %.0f%%)", s.Name, 100*m.ServerBusy, 100*m.LoadBusy))
 		}
 	}

@@ -20,10 +20,7 @@ func (l *Latency) Judge() {
 	sentences := []string{fmt.Sprintf("Budget: a %v.", l.Budget)}
 	var sides []string
 	for i := range l.Curves {
-		c, side := &l.Curves[i], l.Curves[i].Name
-		if len(l.Curves) == 2 {
-			side = fmt.Sprintf("%c (%s)", 'A'+i, c.Name)
-		}
+		c, side := &l.Curves[i], l.side(i)
 		c.Held = c.within(*l.Budget)
 		sides, sentences = append(sides, side), append(sentences, side+" "+c.describe(*l.Budget)+".")
 	}
@@ -38,6 +35,13 @@ func (l *Latency) Judge() {
 		}
 	}
 	l.Summary = strings.Join(sentences, " ")
+}
+
+func (l *Latency) side(i int) string {
+	if len(l.Curves) != 2 {
+		return l.Curves[i].Name
+	}
+	return fmt.Sprintf("%c (%s)", 'A'+i, l.Curves[i].Name)
 }
 
 func (h *Held) beats(other *Held) bool { return other.High > 0 && h.Low >= other.High }

@@ -69,10 +69,10 @@ func (p Point) loadBound() bool {
 // WarnIfLoadGaveOut notes the servers that the load could not offer every rate.
 func (r *Result) WarnIfLoadGaveOut() {
 	var found []string
-	for _, c := range r.Latency.Curves {
+	for n, c := range r.Latency.Curves {
 		if i := slices.IndexFunc(c.Points, func(p Point) bool { return p.GaveOut != "" }); i >= 0 && c.Points[i].GaveOut == LoadGaveOut {
 			p := c.Points[i]
-			found = append(found, fmt.Sprintf("%s at %s (server %.0f%% busy, load %.0f%%)", c.Name, heldRate(p.Rate), 100*p.ServerBusy, 100*p.LoadBusy))
+			found = append(found, fmt.Sprintf("%s at %s (server %.0f%% busy, load %.0f%%)", r.Latency.side(n), heldRate(p.Rate), 100*p.ServerBusy, 100*p.LoadBusy))
 		}
 	}
 	if len(found) > 0 {

@@ -133,13 +133,12 @@ func (c ab) measure(ctx context.Context, plans []rounds.Plan, sides []side, out 
 // show prints what should not wait for the end of a sweep.
 func (c ab) show(result report.Result) error {
 	render.ClearProgress()
-	if !*c.json && !*c.benchstat && !c.workloads.tour.on {
+	switch {
+	case !*c.json && !*c.benchstat && !c.workloads.tour.on:
 		return render.Table(os.Stdout, result)
-	}
-	if *c.benchstat && result.Latency != nil && result.Latency.Summary != "" {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", result.Workload, result.Latency.Summary)
-	}
-	if result.Gate != nil && result.Gate.Outcome == report.Unclear { // The exit code will not tell.
+	case *c.benchstat && result.Latency != nil: // Its format has no place for the curves.
+		return render.Table(os.Stderr, result)
+	case result.Gate != nil && result.Gate.Outcome == report.Unclear: // The exit code will not tell.
 		fmt.Fprintf(os.Stderr, "%s: %s\n", result.Workload, result.Gate.Summary)
 	}
 	if *c.benchstat {

@@ -54,7 +54,7 @@ func (t *trial) end() {
 // prepare warms the server up and takes the opening readings.
 func (t *trial) prepare(ctx context.Context, warmUp time.Duration) (err error) {
 	if t.obeys != "" && t.HasRing() != (t.obeys == "io_uring") {
-		t.run.warn("The server seems to ignore RINGLOOP_BACKEND=" + t.obeys + ", going by whether it holds an io_uring. Leave its back end on auto.")
+		t.run.warn("The " + t.name + " server seems to ignore RINGLOOP_BACKEND=" + t.obeys + ", going by whether it holds an io_uring. Leave its back end on auto.")
 	}
 	if t.workload.Kind != report.Command {
 		if err := t.warmUp(ctx, warmUp); err != nil {

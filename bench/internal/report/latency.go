@@ -48,7 +48,7 @@ type Point struct {
 	ServerBusy float64    `json:"server_busy,omitempty"`
 	LoadBusy   float64    `json:"load_busy,omitempty"`
 	Kept       float64    `json:"kept"`               // The share of rounds that ended without a backlog.
-	GaveOut    Bottleneck `json:"gave_out,omitempty"` // Empty if at least half did.
+	GaveOut    Bottleneck `json:"gave_out,omitempty"` // Empty if most did.
 }
 
 // Delay holds percentiles of the load's own part in latency: how late it sent the requests

@@ -50,6 +50,15 @@ func TestPointSaysWhatGaveOut(t *testing.T) {
 	}
 }
 
+func TestMostRoundsMustKeepARate(t *testing.T) {
+	good, lossy := turn(time.Millisecond, 0), turn(time.Millisecond, 0)
+	lossy.Lost = 1
+	assert.Empty(t, NewPoint(10000, []Turn{good, good, good, good, lossy, lossy}).GaveOut)
+	p := NewPoint(10000, []Turn{good, good, good, lossy, lossy, lossy})
+	assert.Equal(t, ServerGaveOut, p.GaveOut)
+	assert.Equal(t, []float64{0.5, 3}, []float64{p.Kept, p.Lost})
+}
+
 // curve has a point at 10, 20, 30... requests a second for each letter.
 func curve(name, letters string) Curve {
 	within, beyond := &stats.Interval{Estimate: 500, Low: 400, High: 600}, &stats.Interval{Estimate: 5000, Low: 4000, High: 6000}

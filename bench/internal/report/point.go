@@ -26,7 +26,7 @@ type Turn struct {
 func (t Turn) kept() bool {
 	slack := max(t.Offered/50, time.Millisecond)
 	overrun := t.Elapsed - t.Offered - time.Duration(t.Latency.Quantile(0.5))
-	return overrun <= slack && t.Unsent+t.Lost <= t.Answered/100
+	return overrun <= slack && t.Unsent+t.Lost == 0
 }
 
 // NewPoint sums up the turns, one from each round, that a server had at a rate.
@@ -50,7 +50,7 @@ func NewPoint(rate float64, turns []Turn) Point {
 	delay := stats.Pool(delays)
 	p.LoadDelay = Delay{P50: delay.Quantile(0.5), P99: delay.Quantile(0.99), P999: delay.Quantile(0.999)}
 	switch {
-	case p.Kept >= 0.5:
+	case p.Kept > 0.5:
 	case p.loadBound():
 		p.GaveOut = LoadGaveOut
 	default:

@@ -21,7 +21,8 @@ const (
 // Judge compares the result's two servers. If the run was too short, or too few rounds
 // measured both, it gives a warning and no verdict.
 func (r *Result) Judge() {
-	if r.WarnIfTooShort(); r.TooShort {
+	r.WarnIfTooShort()
+	if r.TooShort {
 		return
 	}
 	ratio, ok := r.Servers[0].Over(r.Servers[1])

@@ -121,7 +121,8 @@ func (r *run) measureClosedLoop(ctx context.Context, parts int) (report.Result, 
 	for i, s := range r.Servers {
 		result.Servers = append(result.Servers, report.NewServer(s.Name, samples[i]))
 	}
-	if result.WarnIfTooShort(); !result.TooShort {
+	result.WarnIfTooShort()
+	if !result.TooShort {
 		result.WarnIfLoadBound()
 	}
 	result.WarnIfUnmeasured()

@@ -61,7 +61,7 @@ linters:
     presets:
       - std-error-handling # Close, Flush and printing.
     rules:
-      - path: internal/testkit/(testkit|systems)\.go
+      - path: internal/testkit/(testkit|elsewhere|systems)\.go
         linters: [forbidigo]
 
 formatters:

@@ -90,6 +90,7 @@ func TestConnectionsTakeTurnsAtTheDiskAndMayEndMeanwhile(t *testing.T) {
 
 // C7, C18
 func TestLoopEndsWithoutWaitingForTheDisk(t *testing.T) {
+	testkit.NeedsLinux(t, "listing descriptors")
 	testkit.CheckLeaks(t)
 	s, f := looptest.NewSim(t, reactor.Config{}), fileOf(t, []byte("cold"))
 	end, _ := sendOnStalledDisk(t, s, f, 4, reactor.ConnConfig{})

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -108,11 +109,12 @@ func TestTLSOffersHTTP2(t *testing.T) {
 }
 
 func TestBadFlagsStopTheStart(t *testing.T) {
+	_, missing := os.Open("none")
 	for args, want := range map[string]string{
 		"-tls-cert cert.pem":                 "need each other",
 		"-tls-key key.pem":                   "need each other",
-		"-tls-cert none.pem -tls-key no.pem": "none.pem: no such file",
-		"-dir none":                          "-dir: open none: no such file",
+		"-tls-cert none.pem -tls-key no.pem": "none.pem: " + errors.Unwrap(missing).Error(),
+		"-dir none":                          "-dir: " + missing.Error(),
 		"-dir main.go":                       "not a directory",
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), testkit.WaitLimit)

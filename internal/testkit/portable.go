@@ -53,6 +53,7 @@ var notForPortable = map[string][]string{
 // SkipIfNotForPortable is for a test that is about to use the portable back end.
 func SkipIfNotForPortable(t testing.TB) {
 	t.Helper()
+	skipIfNotForThisSystem(t)
 	for why, names := range notForPortable {
 		for part := range strings.SplitSeq(t.Name(), "/") {
 			if slices.Contains(names, part) {

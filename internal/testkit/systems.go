@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"os"
 	"runtime"
 	"testing"
 )
@@ -29,5 +30,16 @@ func NeedsLoopbackRange(t testing.TB) {
 	t.Helper()
 	if runtime.GOOS != "windows" {
 		NeedsLinux(t, "loopback addresses besides 127.0.0.1")
+	}
+}
+
+// underWine is set by scripts/test-on-wine.
+var underWine = os.Getenv("RINGLOOP_TEST_WINE") != ""
+
+// NotUnderWine skips the rest of a test under Wine.
+func NotUnderWine(t testing.TB, why string) {
+	t.Helper()
+	if underWine {
+		t.Skip("not under Wine: " + why)
 	}
 }

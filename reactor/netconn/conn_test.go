@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"syscall"
@@ -30,9 +29,13 @@ import (
 func TestConnPassesNettest(t *testing.T) {
 	backends.Each(t, func(t *testing.T, b reactor.Backend) {
 		g := backends.Group(t, reactor.Config{Backend: b, Loops: 2})
-		for network, addr := range map[string]string{"tcp": loopback, "unix": filepath.Join(t.TempDir(), "s")} {
+		for _, network := range []string{"tcp", "unix"} {
 			t.Run(network, func(t *testing.T) {
 				t.Parallel()
+				addr := loopback
+				if network == "unix" {
+					addr = conntest.SocketPath(t)
+				}
 				ln, err := netconn.Listen(g, network, addr, reactor.ListenConfig{})
 				require.NoError(t, err)
 				closeLater(t, ln)

@@ -18,6 +18,7 @@ import (
 // adoptShared returns two listeners on one socket.
 func adoptShared(t *testing.T, g *reactor.Group, cfg reactor.ListenConfig) (old *netconn.Listener, next *net.TCPListener) {
 	t.Helper()
+	testkit.NotUnderWine(t, "package net cannot duplicate a socket")
 	next = conntest.Listen(t, "tcp", loopback).(*net.TCPListener)
 	require.NoError(t, next.SetDeadline(time.Now().Add(testkit.WaitLimit)))
 	f, err := next.File()

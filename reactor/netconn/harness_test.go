@@ -96,7 +96,7 @@ func start(fn func() error) <-chan error {
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func readByte(c net.Conn) error { return errorOf(c.Read(make([]byte, 1))) }
+func readByte(c net.Conn) error { return testkit.AsOnLinux(errorOf(c.Read(make([]byte, 1)))) }
 
 // assertOpError checks that err has the shape that package net would give it.
 func assertOpError(t *testing.T, err error, op string, cause error) {
@@ -104,7 +104,7 @@ func assertOpError(t *testing.T, err error, op string, cause error) {
 	require.IsType(t, new(net.OpError), err)
 	opErr, _ := errors.AsType[*net.OpError](err)
 	assert.Equal(t, op, opErr.Op)
-	assert.ErrorIs(t, err, cause)
+	assert.ErrorIs(t, testkit.AsOnLinux(err), cause)
 }
 
 // awaitBytesRead waits until g's loops have taken n bytes from their sockets.

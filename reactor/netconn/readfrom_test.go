@@ -31,6 +31,7 @@ var narrow = reactor.ConnConfig{Control: conntest.SocketBuffers(64 << 10)}
 func likeNet(t *testing.T, test func(t *testing.T, c net.Conn, peer *conntest.Peer)) {
 	t.Helper()
 	t.Run("net", func(t *testing.T) {
+		testkit.NeedsLinux(t, "the behaviour that netconn copies")
 		ln := conntest.Listen(t, "tcp", loopback)
 		peer, c := conntest.Dial(t, ln.Addr()), conntest.Accept(t, ln).Conn
 		require.NoError(t, c.(*net.TCPConn).SetWriteBuffer(64<<10))

@@ -192,6 +192,7 @@ func upgrading(t testing.TB, g *reactor.Group, cfg websocket.Config, h websocket
 
 // serve upgrades every request to h.
 func serve(t testing.TB, g *reactor.Group, cfg websocket.Config, h websocket.Handler) net.Addr {
+	testkit.NotUnderWine(t, "package net cannot duplicate a socket")
 	return serveHTTP(t, listen(t), upgrading(t, g, cfg, h))
 }
 

@@ -138,7 +138,7 @@ func (a *Acceptor) failed(errno syscall.Errno) {
 	case syscall.EAGAIN:
 		a.ready = false
 	case syscall.EINTR, syscall.ECONNABORTED, syscall.EPROTO, syscall.EPERM, syscall.ENOPROTOOPT, syscall.EOPNOTSUPP,
-		syscall.ENETDOWN, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.EHOSTUNREACH:
+		syscall.ENETDOWN, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.EHOSTUNREACH, syscall.ECONNRESET, syscall.ENOTCONN:
 		// These concern one connection, so go on at once, unless it keeps happening.
 		if a.delay == 0 {
 			a.delay = firstDelay

@@ -89,6 +89,7 @@ func TestFileThatIsClosedMeanwhileIsTakenOrRefusedAsClosed(t *testing.T) {
 			}
 			require.NoError(t, testkit.Receive(t, closed))
 		}
+		require.NoError(t, r.Close()) // Windows cannot remove a file that is held.
 	})
 }
 

@@ -63,6 +63,7 @@ func use(t *testing.T, r *conntest.Rig, f *os.File) blocking {
 	t.Helper()
 	file, err := r.Next().File(f)
 	require.NoError(t, err)
+	t.Cleanup(func() { testkit.Receive(t, r.Shutdown(0, 0).Done()) }) // Windows cannot remove a file that is held.
 	return blocking{file, t, r.Next()}
 }
 

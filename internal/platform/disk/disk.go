@@ -22,13 +22,10 @@ func Hold(f *os.File) (file int, release func(), err error) {
 
 // Open holds f as [Hold] does, and describes it.
 func Open(f *os.File) (*selector.File, error) {
-	info, err := f.Stat()
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathErr.Err // The caller names the file.
-	} else if err != nil {
+	mode, err := typeOf(f)
+	if err != nil {
 		return nil, err
 	}
-	mode := info.Mode().Type()
 	switch mode {
 	case fs.ModeNamedPipe:
 		return nil, fmt.Errorf("a pipe has no offsets: %w", syscall.ESPIPE)
@@ -45,6 +42,23 @@ func Open(f *os.File) (*selector.File, error) {
 	}}
 	describe(file, mode)
 	return file, nil
+}
+
+// typeOf asks from inside Control, since Stat on Windows would use the handle of a closed file.
+func typeOf(f *os.File) (fs.FileMode, error) {
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var info fs.FileInfo
+	err = os.ErrClosed // Which is why Control would not call.
+	_ = raw.Control(func(uintptr) { info, err = f.Stat() })
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return 0, pathErr.Err // The caller names the file.
+	} else if err != nil {
+		return 0, err
+	}
+	return info.Mode().Type(), nil
 }
 
 // ReadAt makes one read of a held file, and returns zero at its end.

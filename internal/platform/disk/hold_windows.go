@@ -53,11 +53,10 @@ func use(file int, call func(*os.File) (int, error)) (int, error) {
 		return 0, syscall.EBADF
 	}
 	held := found.(heldFile)
-	var n int
-	var err error
 	// Package os itself refuses a file that is closed, and WriteAt on one that appends.
 	for _, f := range [...]*os.File{held.users, held.duplicate} {
-		if n, err = call(f); n > 0 || err == nil || errors.Is(err, io.EOF) {
+		n, err := call(f)
+		if n > 0 || err == nil || errors.Is(err, io.EOF) {
 			return n, nil
 		}
 		if errno, ok := errors.AsType[syscall.Errno](err); ok {

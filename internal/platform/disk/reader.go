@@ -37,7 +37,8 @@ func (r *reader) ReadAt(p []byte, offset int64) (total int, err error) {
 	}
 	for total < len(p) && err == nil {
 		var n int
-		if n, err = ReadAt(r.file, p[total:], offset+int64(total)); n == 0 && err == nil {
+		n, err = ReadAt(r.file, p[total:], offset+int64(total))
+		if n == 0 && err == nil {
 			err = io.EOF
 		}
 		total += n

@@ -50,6 +50,9 @@ func receive(h handle, p []byte) (int, error) {
 	if err := syscall.WSARecv(h, &syscall.WSABuf{Len: uint32(len(p)), Buf: &p[0]}, 1, &n, &flags, nil, nil); err != nil {
 		return 0, err
 	}
+	if n == 0 && poll(h, selector.Failed) != 0 { // The wait for input may have taken the error.
+		return 0, syscall.ECONNRESET
+	}
 	return int(n), nil
 }
 

@@ -108,7 +108,7 @@ func (p *Peer) ExpectEOF() {
 func (p *Peer) Drain() error {
 	testkit.Renew(p.SetReadDeadline)
 	_, err := io.Copy(io.Discard, p.Conn)
-	return err
+	return testkit.AsOnLinux(err)
 }
 
 // AwaitAcknowledged waits until all that the peer wrote has reached the other socket,

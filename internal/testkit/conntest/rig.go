@@ -103,6 +103,7 @@ func (r *Rig) freeAddress() string {
 // SocketPath returns a free path for a Unix socket.
 func SocketPath(t testing.TB) string {
 	t.Helper()
+	testkit.NotUnderWine(t, "it has no Unix sockets")
 	dir, err := os.MkdirTemp("", "ringloop") //nolint:usetesting // TempDir can be too long for a socket.
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })

@@ -57,7 +57,7 @@ func SkipIfNotForPortable(t testing.TB) {
 	for why, names := range notForPortable {
 		for part := range strings.SplitSeq(t.Name(), "/") {
 			if slices.Contains(names, part) {
-				t.Skip("not on the portable back end: " + why)
+				t.Skip("not on the portable back end: " + why) //nolint:forbidigo // The list above is the whole of these.
 			}
 		}
 	}

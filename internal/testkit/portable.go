@@ -34,10 +34,9 @@ var notForPortable = map[string][]string{
 		"TakingTheLastErrorClearsThePendingOne",
 		"TestErrorsOfOnePeerCostOthersNothing",
 	},
-	"its datagrams never travel in runs": {
+	"it neither sends runs of datagrams nor asks for them": {
 		"RefusedRunSendsNothing",
 		"TestBurstsLeaveAsRunsWithinTheKernelsLimits",
-		"TestDatagramsThatTheKernelMergedComeOneByOne",
 		"TestEachDatagramOfAnUnsendableRunFailsAndRunsResumeLater",
 		"TestFloodsOfRunsTakeTurnsAndKeepTheirOrder",
 		"TestOwnSocketsReceiveRunsUnlessControlSaysOtherwise",

@@ -28,8 +28,9 @@ func (s *System) ReceiveDatagrams(fd, limit int) ([]selector.Incoming, error) {
 	receiveOne := func() error {
 		n, controlSize, _, peer, err := conn.ReadMsgUDPAddrPort(free[:maxDatagram], b.control[:])
 		if err == nil {
-			from := selector.Route{Peer: selector.Unmap(peer), Local: destinationIn(b.control[:controlSize])}
-			batch, free = append(batch, selector.Incoming{Data: free[:n], Size: n, From: from}), free[n:]
+			in := selector.Incoming{Data: free[:n], Size: n, From: selector.Route{Peer: selector.Unmap(peer)}}
+			describe(&in, b.control[:controlSize])
+			batch, free = append(batch, in), free[n:]
 		}
 		return err
 	}

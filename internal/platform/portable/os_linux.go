@@ -2,7 +2,10 @@ package portable
 
 import "golang.org/x/sys/unix"
 
-const tcpKeepIdle = unix.TCP_KEEPIDLE
+const (
+	tcpKeepIdle = unix.TCP_KEEPIDLE
+	udpRunSize  = unix.UDP_GRO
+)
 
 func unacknowledged(h handle) (int, error) { return unix.IoctlGetInt(h, unix.SIOCOUTQ) }
 

@@ -24,6 +24,7 @@ const (
 	ipPacketInfo          = windows.IP_PKTINFO
 	ipv6PacketInfo        = windows.IPV6_PKTINFO
 	ipv6ReceivePacketInfo = windows.IPV6_PKTINFO
+	udpRunSize            = 3 // UDP_COALESCED_INFO.
 )
 
 // What package windows lacks.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"syscall"
 	"unsafe"
+
+	"github.com/ringloop/ringloop/internal/selector"
 )
 
 // A socket on a wildcard learns its end of each datagram's route from a control message, and
@@ -25,8 +27,9 @@ func askForPacketInfo(h handle) {
 	_ = syscall.SetsockoptInt(h, syscall.IPPROTO_IPV6, ipv6ReceivePacketInfo, 1)
 }
 
-// destinationIn returns the address that a datagram was sent to, if its control messages tell.
-func destinationIn(control []byte) (local netip.Addr) {
+// describe fills in what a message's control messages tell: the address that it was sent to, and
+// the size of its datagrams if a Control function has let the system merge them.
+func describe(in *selector.Incoming, control []byte) {
 	for len(control) >= headerSize {
 		header := decode[controlHeader](control)
 		size := int(header.Len)
@@ -35,13 +38,14 @@ func destinationIn(control []byte) (local netip.Addr) {
 		}
 		switch body := control[headerSize:size]; {
 		case header.Level == syscall.IPPROTO_IP && header.Type == ipPacketInfo:
-			return decode[packetInfo4](body).local()
-		case header.Level == syscall.IPPROTO_IPV6 && header.Type == ipv6PacketInfo:
-			local = decode[packetInfo6](body).local()
+			in.From.Local = decode[packetInfo4](body).local()
+		case header.Level == syscall.IPPROTO_IPV6 && header.Type == ipv6PacketInfo && !in.From.Local.IsValid():
+			in.From.Local = decode[packetInfo6](body).local()
+		case header.Level == syscall.IPPROTO_UDP && header.Type == udpRunSize:
+			in.Size = int(decode[uint32](body))
 		}
 		control = control[min(aligned(size), len(control)):]
 	}
-	return local
 }
 
 func (info packetInfo6) local() netip.Addr {

@@ -17,12 +17,24 @@ const (
 	PollFirst RecvMode = recvPollFirst // The socket is likely empty: do not try it yet.
 )
 
+// begin clears s for a new request. Requests are filled in field by field: a composite
+// literal would be built on the stack, and copying it from there stalls the processor.
+func (s *SQE) begin(opcode uint8, userData uint64, fd int32) {
+	*s = SQE{}
+	s.opcode, s.userData, s.fd = opcode, userData, fd
+}
+
+// maxTransfer keeps a length within the 32 bits of an SQE and of its result.
+const maxTransfer = 1 << 30
+
+func (s *SQE) setBuffer(p []byte) {
+	s.addr, s.len = address(unsafe.SliceData(p)), uint32(min(len(p), maxTransfer))
+}
+
 // Recv receives into whole buffers taken from a BufferRing.
 func (s *SQE) Recv(userData uint64, fd int32, from *BufferRing, mode RecvMode) {
-	*s = SQE{
-		opcode: opRecv, userData: userData, fd: fd,
-		flags: sqeBufferSelect, bufGroup: from.group, ioprio: uint16(mode),
-	}
+	s.begin(opRecv, userData, fd)
+	s.flags, s.bufGroup, s.ioprio = sqeBufferSelect, from.group, uint16(mode)
 }
 
 // sendFlags make a send to a full socket end with EAGAIN.
@@ -30,26 +42,22 @@ const sendFlags = unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT
 
 // Send sends some of p.
 func (s *SQE) Send(userData uint64, fd int32, p []byte) {
-	*s = SQE{
-		opcode: opSend, userData: userData, fd: fd, opFlags: sendFlags,
-		addr: address(unsafe.SliceData(p)), len: uint32(min(len(p), maxTransfer)),
-	}
+	s.begin(opSend, userData, fd)
+	s.setBuffer(p)
+	s.opFlags = sendFlags
 }
-
-// maxTransfer keeps a length within the 32 bits of an SQE and of its result.
-const maxTransfer = 1 << 30
 
 // Sendmsg sends some of the buffers that msg lists.
 func (s *SQE) Sendmsg(userData uint64, fd int32, msg *unix.Msghdr) {
-	*s = SQE{opcode: opSendmsg, userData: userData, fd: fd, opFlags: sendFlags, addr: address(msg), len: 1}
+	s.begin(opSendmsg, userData, fd)
+	s.opFlags, s.addr, s.len = sendFlags, address(msg), 1
 }
 
 // Read reads some of p from a file.
 func (s *SQE) Read(userData uint64, fd int32, p []byte, offset int64) {
-	*s = SQE{
-		opcode: opRead, userData: userData, fd: fd, off: uint64(offset),
-		addr: address(unsafe.SliceData(p)), len: uint32(min(len(p), maxTransfer)),
-	}
+	s.begin(opRead, userData, fd)
+	s.setBuffer(p)
+	s.off = uint64(offset)
 }
 
 // Write writes some of p to a file.
@@ -60,7 +68,7 @@ func (s *SQE) Write(userData uint64, fd int32, p []byte, offset int64) {
 
 // Fsync is fsync(2), or with dataOnly fdatasync(2).
 func (s *SQE) Fsync(userData uint64, fd int32, dataOnly bool) {
-	*s = SQE{opcode: opFsync, userData: userData, fd: fd}
+	s.begin(opFsync, userData, fd)
 	if dataOnly {
 		s.opFlags = fsyncDataOnly
 	}
@@ -68,7 +76,8 @@ func (s *SQE) Fsync(userData uint64, fd int32, dataOnly bool) {
 
 // Poll completes once fd is ready for any of events.
 func (s *SQE) Poll(userData uint64, fd int32, events uint32) {
-	*s = SQE{opcode: opPollAdd, userData: userData, fd: fd, opFlags: events}
+	s.begin(opPollAdd, userData, fd)
+	s.opFlags = events
 }
 
 // PollMultishot completes on each edge of events.
@@ -80,7 +89,8 @@ func (s *SQE) PollMultishot(userData uint64, fd int32, events uint32) {
 // Cancel cancels the request whose user data is target. It posts a CQE of its
 // own only if it finds nothing to cancel.
 func (s *SQE) Cancel(userData, target uint64) {
-	*s = SQE{opcode: opAsyncCancel, userData: userData, fd: -1, flags: sqeSkipSuccess, addr: target}
+	s.begin(opAsyncCancel, userData, -1)
+	s.flags, s.addr = sqeSkipSuccess, target
 }
 
 // UserData returns what the request's CQEs will carry.

@@ -5,19 +5,20 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/ringloop/ringloop/internal/selector"
 	"github.com/ringloop/ringloop/tasks"
 )
 
 // dispatch passes a connection from the loop that accepted it to the one that serves it.
-func (ln *Listener) dispatch(from *Loop, fd int) {
+func (ln *Listener) dispatch(from *Loop, fd int, peer selector.Address) {
 	ln.tally.accepted()
 	to := from
 	if len(ln.acceptors) == 1 || ln.boss != ln.workers { // Otherwise SO_REUSEPORT has chosen the loop.
 		to = ln.nextWorker(from)
 	}
 	if to == from {
-		ln.serve(to, fd)
-	} else if !to.core.Post(func() { ln.serve(to, fd) }) {
+		ln.serve(to, fd, peer)
+	} else if !to.core.Post(func() { ln.serve(to, fd, peer) }) {
 		_ = from.system.ResetOnClose(fd) // The peer would take FIN for an empty answer.
 		_ = from.system.Close(fd)
 		ln.tally.ended(tasks.ErrShutdown)
@@ -42,20 +43,19 @@ func (ln *Listener) nextWorker(from *Loop) (l *Loop) {
 	return l
 }
 
-func (ln *Listener) serve(l *Loop, fd int) {
+func (ln *Listener) serve(l *Loop, fd int, peer selector.Address) {
 	defer ln.gate.Arrived()
 	if ln.tune != nil {
 		_ = ln.tune(fd) // As in package net, the connection is served all the same.
 	}
-	// Neither address can be had once the socket is closed, so they are read now. With
-	// IP_TRANSPARENT, the local one need not be the one that was bound.
+	// The local address cannot be had once the socket is closed, so it is read now. With
+	// IP_TRANSPARENT, it need not be the one that was bound.
 	local := ln.bound
 	if local.IP.Addr().IsUnspecified() || ln.foreign && local.IP.IsValid() {
 		if exact, err := l.system.LocalAddress(fd); err == nil {
 			local = exact
 		}
 	}
-	peer, _ := l.system.PeerAddress(fd) // A socket too broken to tell will say so when it is read.
 	c := l.newConn(ln.handler, ln.settings, ln, local, peer)
 	c.start(fd, acceptedEvents{events{c}})
 }

@@ -52,7 +52,8 @@ func (ln *Listener) start(fds []int, addr net.Addr) {
 
 	sockets := make([]accept.Socket, len(fds))
 	for i, l := range ln.acceptors {
-		sockets[i] = accept.Socket{FD: fds[i], Core: l.core, Table: l.table, Dispatch: func(fd int) { ln.dispatch(l, fd) }}
+		dispatch := func(fd int, peer selector.Address) { ln.dispatch(l, fd, peer) }
+		sockets[i] = accept.Socket{FD: fds[i], Core: l.core, Table: l.table, Dispatch: dispatch}
 	}
 	ln.gate.Start(sockets)
 	if ln.boss != ln.workers {

@@ -116,9 +116,10 @@ type Listeners interface {
 	AdoptListener(ln net.Listener) (fd int, tune func(fd int) error, err error)
 	// ExportListener returns a duplicate of a listening socket, for another process. Any goroutine.
 	ExportListener(fd int, name string) (*os.File, error)
-	// Accept takes one waiting connection, or returns EAGAIN. A shared listener is one
-	// that others may accept from, shut down or make blocking.
-	Accept(listener int, shared bool) (fd int, err error)
+	// Accept takes one waiting connection, or returns EAGAIN. peer is zero if a reset has
+	// made it unknown. A shared listener is one that others may accept from, shut down or
+	// make blocking.
+	Accept(listener int, shared bool) (fd int, peer Address, err error)
 }
 
 // Files is the calls for files that connections send. ReadFile and SendFile wait for a disk,

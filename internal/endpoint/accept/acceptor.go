@@ -29,7 +29,7 @@ type Acceptor struct {
 	core     *executor.Core
 	table    *registry.Table
 	fd       int
-	dispatch func(fd int)
+	dispatch func(fd int, peer selector.Address)
 
 	// Guarded by the gate's lock.
 	waitsForRoom bool
@@ -49,7 +49,7 @@ type Socket struct {
 	Core  *executor.Core
 	Table *registry.Table
 	// Dispatch takes over a connection, and must see that the gate's Arrived and Left are called for it.
-	Dispatch func(fd int)
+	Dispatch func(fd int, peer selector.Address)
 }
 
 // Start hands the sockets to their loops, and owns them from now on.
@@ -120,14 +120,14 @@ func (a *Acceptor) accept() {
 		return
 	}
 	shared := a.gate.Shared.Load()
-	fd, err := a.table.System.Accept(a.fd, shared)
+	fd, peer, err := a.table.System.Accept(a.fd, shared)
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		a.gate.unreserve()
 		a.failed(errno)
 		return
 	}
 	a.delay = 0
-	a.dispatch(fd)
+	a.dispatch(fd, peer)
 	// Linux allocates a socket even for an accept that gives EAGAIN, so a poll is cheaper.
 	a.ready = shared || a.table.System.Readable(a.fd)
 }

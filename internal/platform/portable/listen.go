@@ -102,7 +102,7 @@ func (*System) ExportListener(fd int, _ string) (*os.File, error) {
 }
 
 // Accept implements [selector.Listeners].
-func (*System) Accept(listener int, shared bool) (int, error) {
+func (*System) Accept(listener int, shared bool) (int, selector.Address, error) {
 	ln := lookUp(listener)
 	if shared {
 		setNonblocking(ln.handle)
@@ -116,9 +116,10 @@ func (*System) Accept(listener int, shared bool) (int, error) {
 		err = syscall.EINVAL // As TCP says. A Unix socket would stay ready for ever.
 	}
 	if err != nil {
-		return 0, failure("accept", err)
+		return 0, selector.Address{}, failure("accept", err)
 	}
 	s := open(conn.(netSocket))
 	ln.options.apply(s.handle)
-	return register(s), nil
+	peer, _ := s.address(net.Conn.RemoteAddr) // A socket too broken to tell will say so when it is read.
+	return register(s), peer, nil
 }

@@ -30,6 +30,13 @@ var accepting = map[string]func(*rig){
 		}
 	},
 
+	"AcceptNamesThePeer": func(r *rig) {
+		want, err := r.LocalAddress(r.dial(r.address))
+		r.NoError(err)
+		_, peer := r.acceptPeer(r.listener)
+		r.Equal(want, peer)
+	},
+
 	// C20
 	"AcceptFailsWithoutDescriptorsAndLosesNobody": func(r *rig) {
 		l, addr := r.acceptor()
@@ -37,7 +44,7 @@ var accepting = map[string]func(*rig){
 		l.poll(selector.Readable)
 		l.expectReady(selector.Readable)
 		r.WithoutDescriptors(func() {
-			_, err := r.Accept(l.fd, false)
+			_, _, err := r.Accept(l.fd, false)
 			r.ErrorIs(err, syscall.EMFILE)
 			r.quiet()
 		})

@@ -34,7 +34,7 @@ var calling = map[string]func(*rig){
 
 	"AcceptDoesNotWait": func(r *rig) {
 		for _, shared := range []bool{false, true} {
-			_, err := r.Accept(r.listener, shared)
+			_, _, err := r.Accept(r.listener, shared)
 			r.ErrorIs(err, syscall.EAGAIN)
 		}
 		r.False(r.Readable(r.listener))

@@ -66,8 +66,13 @@ func (r *rig) retry(what string, notYet error, call func() error) {
 }
 
 func (r *rig) acceptNow(listener int) (fd int) {
-	r.retry("accepted", syscall.EAGAIN, func() (err error) { fd, err = r.Accept(listener, false); return err })
-	return r.own(fd)
+	fd, _ = r.acceptPeer(listener)
+	return fd
+}
+
+func (r *rig) acceptPeer(listener int) (fd int, peer selector.Address) {
+	r.retry("accepted", syscall.EAGAIN, func() (err error) { fd, peer, err = r.Accept(listener, false); return err })
+	return r.own(fd), peer
 }
 
 // pair returns an attached end of a new connection, and its far end.

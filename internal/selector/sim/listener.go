@@ -70,18 +70,26 @@ func (*Kernel) ExportListener(int, string) (*os.File, error) {
 }
 
 // Accept implements [selector.Listeners].
-func (k *Kernel) Accept(listener int, _ bool) (int, error) {
-	return call(k, "Accept", listener, k.accept)
+func (k *Kernel) Accept(listener int, _ bool) (fd int, peer selector.Address, err error) {
+	fd, err = call(k, "Accept", listener, func(l *socket) (int, syscall.Errno) {
+		s, errno := k.accept(l)
+		if errno != 0 {
+			return -1, errno
+		}
+		peer = s.remote
+		return k.install(s), 0
+	})
+	return fd, peer, err
 }
 
-func (k *Kernel) accept(l *socket) (int, syscall.Errno) {
+func (k *Kernel) accept(l *socket) (*socket, syscall.Errno) {
 	switch {
 	case l.state != listening:
-		return -1, syscall.EINVAL
+		return nil, syscall.EINVAL
 	case len(l.backlog) == 0 && k.open < k.cfg.MaxDescriptors: // Linux reserves the descriptor first.
-		return -1, syscall.EAGAIN
+		return nil, syscall.EAGAIN
 	case k.outOfDescriptors():
-		return -1, syscall.EMFILE
+		return nil, syscall.EMFILE
 	}
-	return k.install(l.dequeue()), 0
+	return l.dequeue(), 0
 }

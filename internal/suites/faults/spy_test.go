@@ -16,12 +16,13 @@ type spy struct {
 	w *world
 }
 
-// PeerAddress marks the moment when the loop takes up an accepted connection.
-func (k spy) PeerAddress(fd int) (selector.Address, error) {
-	if s := k.w.byPeer[*k.PeerOf(fd)]; !s.takenUp {
-		s.takeUp()
+// Accept marks the moment when the loop takes up an accepted connection.
+func (k spy) Accept(listener int, shared bool) (fd int, peer selector.Address, err error) {
+	fd, peer, err = k.Kernel.Accept(listener, shared)
+	if err == nil {
+		k.w.byPeer[*k.PeerOf(fd)].takeUp()
 	}
-	return k.Kernel.PeerAddress(fd)
+	return fd, peer, err
 }
 
 // LocalAddress does the same for a dialled one.

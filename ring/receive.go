@@ -51,13 +51,14 @@ func (s *ringSelector) enqueue(slot selector.Slot, sock *socket) {
 //
 // The kernel starts new requests before it resumes old ones, so letting no more
 // of them try than there are buffers serves the queue in order, however short
-// the supply.
+// the supply. A receive that waits for input first escapes that count, and in a crowd
+// most would wake to find no buffer and need a second request. So then none does.
 func (s *ringSelector) armReceives() (more bool) {
 	for i := range s.pools {
 		p := &s.pools[i]
-		armed := 0
-		for buffers := p.refill(); buffers > 0 && armed < len(p.queue); armed++ {
-			if s.armReceive(p.queue[armed], p.buffers) {
+		armed, buffers := 0, p.refill()
+		for crowded := len(p.queue) > buffers; buffers > 0 && armed < len(p.queue); armed++ {
+			if s.armReceive(p.queue[armed], p.buffers, crowded) {
 				buffers--
 			}
 		}
@@ -69,7 +70,7 @@ func (s *ringSelector) armReceives() (more bool) {
 
 // armReceive prepares a queued receive, and reports whether it will take a buffer as
 // soon as it is submitted.
-func (s *ringSelector) armReceive(slot selector.Slot, buffers *uring.BufferRing) (eager bool) {
+func (s *ringSelector) armReceive(slot selector.Slot, buffers *uring.BufferRing, crowded bool) (eager bool) {
 	sock := &s.sockets[slot]
 	sock.queued = false
 	if sock.cancelling&selector.Receive != 0 {
@@ -82,7 +83,7 @@ func (s *ringSelector) armReceive(slot selector.Slot, buffers *uring.BufferRing)
 	case sock.kind == selector.Unix: // Multishot can miss an EOF that closely follows data (axboe/liburing#1549).
 	case sock.class == ordinary:
 		mode = uring.Multishot
-	case !sock.nonempty:
+	case !sock.nonempty && !crowded:
 		mode = uring.PollFirst
 	}
 	s.prepare().Recv(uint64(newToken(slot, selector.Receive)), sock.fd, buffers, mode)

@@ -72,6 +72,8 @@ func (c *CloseCounts) fieldFor(err error) *uint64 {
 	switch {
 	case err == nil:
 		return &c.Orderly
+	case isBareErrno(err): // A reset is common, and each errors.Is below would unwrap it again.
+		return &c.Network
 	case errors.Is(err, tasks.ErrShutdown):
 		return &c.Shutdown
 	case errors.Is(err, ErrDetached):
@@ -92,6 +94,15 @@ func (c *CloseCounts) fieldFor(err error) *uint64 {
 		return &c.Network
 	}
 	return &c.Other
+}
+
+// isBareErrno reports whether err is the failure of a system call, and wraps nothing else.
+func isBareErrno(err error) bool {
+	if call, _ := err.(*os.SyscallError); call != nil {
+		err = call.Err
+	}
+	_, is := err.(syscall.Errno)
+	return is
 }
 
 func fromNetwork(err error) bool {

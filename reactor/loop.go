@@ -33,6 +33,7 @@ type Loop struct {
 	table      *registry.Table
 	streams    *stream.Shared
 	origins    map[originKey]*origin // Each has a connection.
+	lastOrigin *origin               // One of them, or nil.
 	datagrams  *datagram.Shared
 	files      *file.Set
 	now        time.Duration // The last reading of the clock.

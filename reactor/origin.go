@@ -28,11 +28,18 @@ type originKey struct {
 	addrs    sharedAddresses
 }
 
+func (o *origin) key() originKey {
+	return originKey{settings{o.site.Settings, o.hooks}, o.listener, o.addrs}
+}
+
 // newConn returns a connection that start must follow. ln is nil unless it was accepted.
 func (l *Loop) newConn(h Handler, settings *settings, ln *Listener, local, peer selector.Address) *Conn {
 	shared, own := splitAddresses(local, peer, settings.Dialled)
 	key := originKey{*settings, ln, shared}
-	o := l.origins[key]
+	o := l.lastOrigin // The key is large, and comparing it costs less than hashing it.
+	if o == nil || o.key() != key {
+		o = l.origins[key]
+	}
 	if o == nil {
 		o = &origin{site: stream.Site{Shared: l.streams, Settings: settings.Settings}, hooks: settings.hooks, loop: l, listener: ln, addrs: shared}
 		if own.localPort == 0 {
@@ -44,6 +51,7 @@ func (l *Loop) newConn(h Handler, settings *settings, ln *Listener, local, peer 
 		l.origins[key] = o
 	}
 	o.conns++
+	l.lastOrigin = o
 	return &Conn{handler: h, origin: o, addrs: own}
 }
 
@@ -58,6 +66,7 @@ func (c *Conn) start(fd int, e stream.Events) {
 func (o *origin) leave() {
 	o.conns--
 	if o.conns == 0 {
-		delete(o.loop.origins, originKey{settings{o.site.Settings, o.hooks}, o.listener, o.addrs})
+		delete(o.loop.origins, o.key())
+		o.loop.lastOrigin = nil
 	}
 }

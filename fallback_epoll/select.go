@@ -79,12 +79,12 @@ func (s *epollSelector) epollWait(block bool) (woken bool, err error) {
 		return false, os.NewSyscallError("epoll_pwait", errno)
 	}
 	for _, ev := range s.events[:n] {
-		switch ev.Fd {
-		case wakeTag:
+		switch {
+		case ev.Fd == wakeTag:
 			woken = true
-		case timerTag:
+		case ev.Fd == timerTag:
 			s.timer.set = false
-		default:
+		case uint16(ev.Pad) == s.sockets[ev.Fd].generation:
 			s.markReady(selector.Slot(ev.Fd), ev.Events)
 		}
 	}
@@ -93,6 +93,9 @@ func (s *epollSelector) epollWait(block bool) (woken bool, err error) {
 
 func (s *epollSelector) markReady(slot selector.Slot, events uint32) {
 	sock := &s.sockets[slot]
+	if sock.waiting&selector.Poll == 0 {
+		s.leaveLevel(slot, sock)
+	}
 	if events&(unix.EPOLLERR|unix.EPOLLHUP) != 0 {
 		events |= unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLERR // The next call gives the error.
 	}

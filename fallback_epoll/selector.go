@@ -45,9 +45,10 @@ type epollSelector struct {
 // socket is what the selector knows of an attached descriptor.
 type socket struct {
 	fd            int32
+	generation    uint16 // Tells its events from those of the slot's earlier owners: see Forget.
 	pollWanted    selector.Events
 	pollSeen      selector.Events // Seen since Poll was called.
-	kind          selector.Kind
+	trigger       trigger
 	waiting       selector.Op // In flight, with no final result yet.
 	ready         selector.Op // Worth a try. An edge comes only once, so this remembers it.
 	readToEAGAIN  bool        // A short read does not prove the socket empty.
@@ -55,10 +56,10 @@ type socket struct {
 	sendCancelled bool // Its send is cancelled, and gets no more than its first try.
 }
 
-// Every descriptor is registered once, for everything.
-const interest = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLPRI | unix.EPOLLET
+// edges is what every descriptor is registered for at first, and a stream for good.
+const edges = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLPRI | unix.EPOLLET
 
-// Events carry a slot, or one of these.
+// An event's Fd is a slot, with the generation in Pad, or else one of these.
 const (
 	wakeTag  = -1
 	timerTag = -2
@@ -83,48 +84,49 @@ func New(o Options, wakeFD int) (selector.Selector, error) {
 		events: make([]unix.EpollEvent, o.Events), buffer: make([]byte, o.BufferSize),
 	}
 	if err := errors.Join(
-		s.control(unix.EPOLL_CTL_ADD, wakeFD, unix.EPOLLIN|unix.EPOLLET, wakeTag),
-		s.control(unix.EPOLL_CTL_ADD, timer.fd, unix.EPOLLIN|unix.EPOLLET, timerTag),
+		s.control(unix.EPOLL_CTL_ADD, wakeFD, unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: wakeTag}),
+		s.control(unix.EPOLL_CTL_ADD, timer.fd, unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: timerTag}),
 	); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *epollSelector) control(op, fd int, events uint32, tag int32) error {
+func (s *epollSelector) control(op, fd int, event unix.EpollEvent) error {
 	s.counters.Calls++
-	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(s.fd, op, fd, &unix.EpollEvent{Events: events, Fd: tag}))
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(s.fd, op, fd, &event))
+}
+
+func (s *epollSelector) register(op int, slot selector.Slot) error {
+	sock := &s.sockets[slot]
+	event := unix.EpollEvent{Events: edges, Fd: int32(slot), Pad: int32(sock.generation)}
+	if sock.trigger == level {
+		event.Events = uint32(sock.pollWanted)
+	}
+	return s.control(op, int(sock.fd), event)
 }
 
 func (s *epollSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) error {
-	if err := s.control(unix.EPOLL_CTL_ADD, fd, interest, int32(slot)); err != nil {
-		return err
-	}
 	s.sockets = selector.Reach(s.sockets, slot)
-	// A Unix socket ends a read early wherever the peer passed a descriptor.
-	s.sockets[slot] = socket{fd: int32(fd), kind: kind, readToEAGAIN: kind == selector.Unix, queued: s.sockets[slot].queued}
-	return nil
+	sock := &s.sockets[slot]
+	sock.fd, sock.trigger = int32(fd), firstTrigger(kind)
+	sock.readToEAGAIN = kind == selector.Unix // Its reads end early wherever the peer passed a descriptor.
+	return s.register(unix.EPOLL_CTL_ADD, slot)
 }
 
 func (s *epollSelector) Detach(slot selector.Slot) {
-	sock := &s.sockets[slot]
 	// Closing is not enough: a registration lasts while any duplicate is open.
-	_ = s.control(unix.EPOLL_CTL_DEL, int(sock.fd), 0, 0)
-	*sock = socket{fd: -1, queued: sock.queued}
+	_ = s.control(unix.EPOLL_CTL_DEL, int(s.sockets[slot].fd), unix.EpollEvent{})
+	s.Forget(slot)
+}
+
+// Forget implements [selector.Forgetter].
+func (s *epollSelector) Forget(slot selector.Slot) {
+	sock := &s.sockets[slot]
+	*sock = socket{fd: -1, generation: sock.generation + 1, queued: sock.queued}
 }
 
 func (s *epollSelector) Receive(slot selector.Slot) { s.start(slot, selector.Receive) }
-
-func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {
-	sock := &s.sockets[slot]
-	sock.pollWanted, sock.pollSeen = want, 0
-	sock.ready &^= selector.Poll
-	sock.waiting |= selector.Poll
-	// Modifying a registration makes epoll report the present state as an edge.
-	if errno, ok := errors.AsType[unix.Errno](s.control(unix.EPOLL_CTL_MOD, int(sock.fd), interest, int32(slot))); ok {
-		s.complete(slot, selector.Poll, 0, errno)
-	}
-}
 
 func (s *epollSelector) start(slot selector.Slot, op selector.Op) {
 	sock := &s.sockets[slot]

@@ -90,6 +90,14 @@ type Selector interface {
 	Close() error
 }
 
+// Forgetter is a Selector that can leave part of a Detach to the closing of the descriptor.
+type Forgetter interface {
+	// Forget is Detach for a descriptor that is closed next, and has no known duplicate.
+	// An unknown one, as in a child process that has yet to exec, may cost time but
+	// causes no completion.
+	Forget(s Slot)
+}
+
 // Forever is the timeout of a Select that only I/O or a wakeup can end.
 const Forever time.Duration = -1
 

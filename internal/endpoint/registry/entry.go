@@ -24,6 +24,9 @@ type Entry struct {
 
 func (e *Entry) entry() *Entry { return e } //nolint:unused // Endpoints embed it.
 
+// SoleOwner implements [Endpoint], for those that do not keep track.
+func (*Entry) SoleOwner() bool { return false }
+
 // FD returns the descriptor, or -1 once it is released.
 func (e *Entry) FD() int { return int(e.fd) }
 
@@ -117,5 +120,5 @@ func (e *Entry) Close() {
 // back open. The owner gets no more calls.
 func (e *Entry) Disown() (fd int) {
 	e.closed = true
-	return e.table.remove(e)
+	return e.table.remove(e, false)
 }

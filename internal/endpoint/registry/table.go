@@ -27,6 +27,9 @@ type Endpoint interface {
 	// Released comes last, after Entry.Close, when the descriptor is closed.
 	// Unless settled, the kernel may still read the bytes of a Send.
 	Released(settled bool)
+	// SoleOwner reports whether it is certain that nobody has duplicated the descriptor.
+	// The Entry's own answer is no.
+	SoleOwner() bool
 
 	entry() *Entry
 }
@@ -176,12 +179,13 @@ func (t *Table) Counters() selector.Counters {
 
 func (t *Table) release(e *Entry) {
 	if t.entries[e.slot] == e {
-		_ = t.System.Close(t.remove(e)) // Linux frees the descriptor whatever close returns.
+		_ = t.System.Close(t.remove(e, e.owner.SoleOwner())) // Linux frees the descriptor whatever close returns.
 		e.owner.Released(e.inFlight == 0)
 	}
 }
 
-func (t *Table) remove(e *Entry) (fd int) {
+// remove frees e's slot. lastUse means that the socket is about to be closed for good.
+func (t *Table) remove(e *Entry, lastUse bool) (fd int) {
 	t.entries[e.slot] = nil
 	if e.background {
 		t.background--
@@ -191,11 +195,19 @@ func (t *Table) remove(e *Entry) (fd int) {
 	} else {
 		t.free = append(t.free, e.slot)
 		if !e.detached {
-			t.selector.Detach(e.slot)
+			t.detach(e.slot, lastUse)
 		}
 	}
 	fd, e.fd = e.FD(), -1
 	return fd
+}
+
+func (t *Table) detach(slot selector.Slot, lastUse bool) {
+	if f, ok := t.selector.(selector.Forgetter); ok && lastUse {
+		f.Forget(slot)
+	} else {
+		t.selector.Detach(slot)
+	}
 }
 
 // Visit calls visit with the open endpoints in up to limit slots, starting at slot from.

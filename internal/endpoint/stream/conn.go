@@ -48,6 +48,7 @@ type entry = registry.Entry
 type Conn struct {
 	entry
 	state
+	exposed   bool  // Others have had the socket, and may have duplicated it.
 	directKiB int16 // Written straight to the socket since the last flush.
 
 	site   *Site
@@ -113,6 +114,7 @@ func (c *Conn) register(site *Site, fd int, kind selector.Kind, events Events) b
 	}
 	site.connections++
 	if site.MayLinger {
+		c.exposed = true
 		c.stopLingering()
 	}
 	return true

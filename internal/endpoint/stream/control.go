@@ -7,6 +7,7 @@ func (c *Conn) Control(fn func(fd uintptr) error) error {
 	if c.closed() {
 		return net.ErrClosed
 	}
+	c.exposed = true
 	defer c.stopLingering()
 	return fn(c.site.system.Native(c.entry.FD()))
 }

@@ -33,6 +33,7 @@ func (c *Conn) Detach(done func(socket selector.NetConn, unused []byte, err erro
 	if err != nil {
 		return err
 	}
+	c.exposed = true
 	c.ensureExtras().handover = &handover{socket: socket, done: done}
 	c.advancePhase(phaseDetaching)
 	return nil

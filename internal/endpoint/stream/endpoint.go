@@ -44,4 +44,6 @@ func (e *endpoint) Shutdown() {
 
 func (e *endpoint) Abort(cause error) { (*Conn)(e).abortUnlessSent(cause) }
 
+func (e *endpoint) SoleOwner() bool { return !e.exposed }
+
 func (e *endpoint) Released(settled bool) { (*Conn)(e).release(settled) }

@@ -23,7 +23,7 @@ func (c *Core) Spin(done func() bool) {
 		return
 	}
 	defer spinner.Unlock()
-	if waiting, _ := spinner.readScheduler(); waiting || min(runtime.GOMAXPROCS(0), runtime.NumCPU()) == 1 {
+	if spinner.goroutineWaits() || min(runtime.GOMAXPROCS(0), runtime.NumCPU()) == 1 {
 		return
 	}
 	for start := time.Now(); !done() && time.Since(start) < spinLimit; {

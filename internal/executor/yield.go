@@ -17,19 +17,25 @@ const maxYields = 16
 // whether any goroutine is waiting to run.
 type yielder struct {
 	since   time.Duration // The last yield, or the end of the last long wait.
-	samples [4]metrics.Sample
+	samples [3]metrics.Sample
 }
 
-// readScheduler reports whether a goroutine is waiting for a P, and whether a P is
-// certain to be idle.
-func (y *yielder) readScheduler() (waiting, idle bool) {
-	s := &y.samples
+// goroutineWaits reports whether a goroutine is waiting for a P.
+func (y *yielder) goroutineWaits() bool {
+	s := y.samples[:1]
 	s[0].Name = "/sched/goroutines/runnable:goroutines"
-	s[1].Name = "/sched/goroutines/running:goroutines"
-	s[2].Name = "/sched/goroutines/not-in-go:goroutines"
-	s[3].Name = "/sched/gomaxprocs:threads"
-	metrics.Read(s[:])
-	return s[0].Value.Uint64() > 0, s[1].Value.Uint64()+s[2].Value.Uint64() < s[3].Value.Uint64()
+	metrics.Read(s)
+	return s[0].Value.Uint64() > 0
+}
+
+// hasIdleP reports whether a P is certain to be idle.
+func (y *yielder) hasIdleP() bool {
+	s := y.samples[:]
+	s[0].Name = "/sched/goroutines/running:goroutines"
+	s[1].Name = "/sched/goroutines/not-in-go:goroutines"
+	s[2].Name = "/sched/gomaxprocs:threads"
+	metrics.Read(s)
+	return s[0].Value.Uint64()+s[1].Value.Uint64() < s[2].Value.Uint64()
 }
 
 // YieldBeforeBlocking lets the goroutines that the loop has readied run. They are
@@ -37,7 +43,7 @@ func (y *yielder) readScheduler() (waiting, idle bool) {
 // notices. It asks the runtime whether there are any, so code that readies a goroutine
 // has nothing to remember. It returns the time, given a recent one. Loop only.
 func (c *Core) YieldBeforeBlocking(now time.Duration) time.Duration {
-	waiting, _ := c.yielder.readScheduler()
+	waiting := c.yielder.goroutineWaits()
 	// One yield may not do: every 61st time, the runtime passes over the P's own queue.
 	// An idle P steals what is left, and a loop that has work is not about to block.
 	for n := 0; waiting && n < maxYields; n++ {
@@ -45,8 +51,7 @@ func (c *Core) YieldBeforeBlocking(now time.Duration) time.Duration {
 		if c.HasWork() || c.yielder.since-now >= yieldEvery {
 			break
 		}
-		left, idle := c.yielder.readScheduler()
-		waiting = left && !idle
+		waiting = c.yielder.goroutineWaits() && !c.yielder.hasIdleP()
 	}
 	return c.Now()
 }
@@ -58,7 +63,7 @@ func (c *Core) YieldIfOverdue(now time.Duration) time.Duration {
 		return now
 	}
 	// With no idle P, the runtime's own timers fire only when somebody yields.
-	if waiting, idle := c.yielder.readScheduler(); waiting || !idle {
+	if !c.yielder.hasIdleP() || c.yielder.goroutineWaits() {
 		c.yield()
 	} else {
 		c.yielder.since = now

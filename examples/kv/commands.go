@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/ringloop/ringloop/reactor"
 )
@@ -92,9 +91,20 @@ func lookUp(name []byte) *command {
 	return nil
 }
 
-// is ignores letter case. Comparing lengths keeps Unicode's look-alikes out.
+// is compares arg with a word in lower case, and ignores the case of ASCII letters.
 func is(arg []byte, word string) bool {
-	return len(arg) == len(word) && strings.EqualFold(string(arg), word)
+	if len(arg) != len(word) {
+		return false
+	}
+	for i, b := range arg {
+		if 'A' <= b && b <= 'Z' {
+			b += 'a' - 'A'
+		}
+		if b != word[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // mostQuoted is how much of the client's input an error repeats.
@@ -133,7 +143,9 @@ func (cl *client) set(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	value, r := append([]byte{}, args[1]...), result{text: okReply}
+	value := make([]byte, len(args[1]))
+	copy(value, args[1])
+	r := result{text: okReply}
 	return cl.write(&r, func() { r.err = cl.store.set(args[0], value, deadline) })
 }
 

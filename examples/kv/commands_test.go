@@ -67,6 +67,11 @@ var dialogues = map[string]dialogue{
 		array("SET", "", ""), okay, array("GET", ""), bulk(""), "SET s 1\n", okay, "SET s two\n", okay, "GET s\n", bulk("two"), "GET S\n", none,
 		array("DEL", "s", "s", "missing", "", binary), ":3\r\n", "GET s\n", none, "QUIT\n", okay,
 	},
+	"lengths where the code changes course": {
+		array("ECHO", "123456789"), bulk("123456789"), array("ECHO", "1234567890"), bulk("1234567890"),
+		array("ECHO", strings.Repeat("x", maxJoined)), bulk(strings.Repeat("x", maxJoined)),
+		array("ECHO", strings.Repeat("y", maxJoined+1)), bulk(strings.Repeat("y", maxJoined+1)), "QUIT\n", okay,
+	},
 	"counters": {
 		"INCR n\n", ":1\r\n", "INCR n\n", ":2\r\n", "GET n\n", bulk("2"),
 		"SET n -9223372036854775808\nINCR n\n", okay + ":-9223372036854775807\r\n",

@@ -35,11 +35,14 @@ type result struct {
 	key   []byte // Of a GET that must wait. It is read again if the sync fails.
 }
 
+// maxJoined is the longest string that is put together with its framing, and written in one call.
+const maxJoined = 64
+
 // replier writes replies to a client. It ignores errors: a write fails only on a
 // connection that is ending, and OnClose gets the cause.
 type replier struct {
-	conn   *reactor.Conn
-	header [24]byte
+	conn    *reactor.Conn
+	scratch [maxJoined + len("$64\r\n\r\n")]byte
 }
 
 func (r *replier) result(res *result) {
@@ -62,11 +65,15 @@ func (r *replier) shared(p []byte) { _ = r.conn.WriteShared(p) }
 
 func (r *replier) failure(text string) { r.raw([]byte("-" + oneLine.Replace(text) + "\r\n")) }
 
-func (r *replier) integer(n int64) { r.raw(appendHeader(r.header[:0], ':', n)) }
+func (r *replier) integer(n int64) { r.raw(appendHeader(r.scratch[:0], ':', n)) }
 
 // bulk writes p as a string, by way of write: r.raw or r.shared.
 func (r *replier) bulk(p []byte, write func([]byte)) {
-	r.raw(appendHeader(r.header[:0], '$', int64(len(p))))
+	if len(p) <= maxJoined {
+		r.raw(appendBulk(r.scratch[:0], p))
+		return
+	}
+	r.raw(appendHeader(r.scratch[:0], '$', int64(len(p))))
 	write(p)
 	r.raw(crlf)
 }

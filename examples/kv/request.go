@@ -115,6 +115,9 @@ func parseBulk(in []byte, room int) (arg []byte, size int, err error) {
 // parseHeader reads a type byte, a number and CRLF. size is 0 if they are not whole.
 func parseHeader(in []byte) (n int64, size int, ok bool) {
 	const longest = len("*-9223372036854775808\r\n")
+	if len(in) >= 4 && in[1]-'0' <= 9 && in[2] == '\r' && in[3] == '\n' { // Most have one digit.
+		return int64(in[1] - '0'), 4, true
+	}
 	size = bytes.IndexByte(in[:min(len(in), longest)], '\n') + 1
 	if size == 0 {
 		return 0, 0, len(in) < longest

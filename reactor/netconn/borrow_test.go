@@ -1,10 +1,9 @@
 package netconn_test
 
 import (
-	"io"
-	"net"
 	"os"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/ringloop/ringloop/internal/executor"
 	"github.com/ringloop/ringloop/internal/testkit"
+	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/reactor"
 	"github.com/ringloop/ringloop/reactor/netconn"
 )
@@ -62,38 +62,53 @@ type sharedConn struct {
 	inner *reactor.Conn
 }
 
-func sharedPair(t *testing.T, g *reactor.Group) (sharedConn, net.Conn) {
+func sharedPair(t *testing.T, g *reactor.Group) (sharedConn, *conntest.Peer) {
 	t.Helper()
 	opened := make(chan sharedConn, 1)
 	h := wrapping{opened: func(c *reactor.Conn, nc *netconn.Conn) { opened <- sharedConn{nc, c} }}
-	ln, err := g.Listen("tcp", loopback, h, reactor.ListenConfig{})
+	cfg := reactor.ConnConfig{Control: conntest.SocketBuffers(64 << 10)}
+	ln, err := g.Listen("tcp", loopback, h, reactor.ListenConfig{ConnConfig: cfg})
 	require.NoError(t, err)
-	peer := dialNet(t, ln.Addr())
+	peer := conntest.Dial(t, ln.Addr())
 	c := testkit.Receive(t, opened)
 	closeLater(t, c)
+	require.NoError(t, c.SetDeadline(time.Now().Add(testkit.WaitLimit)))
 	return c, peer
-}
-
-func assertNext(t *testing.T, peer net.Conn, want string) {
-	t.Helper()
-	got := make([]byte, len(want))
-	require.NoError(t, errorOf(io.ReadFull(peer, got)))
-	assert.True(t, want == string(got), "got %.20q, want %.20q", got, want)
 }
 
 func TestWriteNeedsNoTurnOfALoopThatIsAway(t *testing.T) {
 	eachGroup(t, func(t *testing.T, g *reactor.Group) {
-		c, peer := pair(t, g, reactor.ConnConfig{})
+		c, peer := sharedPair(t, g)
 		comeBack := sendAway(t, g)
 		require.NoError(t, errorOf(c.Write([]byte("one"))))
 		require.NoError(t, errorOf(c.Write([]byte("two"))))
-		assertNext(t, peer, "onetwo")
+		peer.Expect("onetwo")
 		assert.EqualValues(t, 6, g.Stats().BytesWritten)
 
 		comeBack(nil)
-		require.NoError(t, errorOf(peer.Write([]byte("x"))))
+		peer.Send("x")
 		awaitBytesRead(t, g, 1)
 		assert.EqualValues(t, 6, g.Stats().BytesWritten, "once the loop has published its own count")
+	})
+}
+
+// C6
+func TestSteadyWriterWaitsForTheLoopNowAndThen(t *testing.T) {
+	eachGroup(t, func(t *testing.T, g *reactor.Group) {
+		const writes = 100
+		c, peer := sharedPair(t, g)
+		comeBack := sendAway(t, g)
+		done := start(func() (err error) {
+			for i := 0; i < writes && err == nil; i++ {
+				_, err = c.Write([]byte("x"))
+			}
+			return err
+		})
+		testkit.Eventually(t, "a Write is posted", func() bool { return g.Stats().Buffered > 0 })
+		assert.EqualValues(t, 32, g.Stats().BytesWritten)
+		comeBack(nil)
+		require.NoError(t, testkit.Receive(t, done))
+		peer.Expect(strings.Repeat("x", writes))
 	})
 }
 
@@ -104,7 +119,7 @@ func TestWriteFollowsAnEarlierTask(t *testing.T) {
 		awaitSleep(t, g)
 		require.NoError(t, g.ExecuteLazy(func() { _, _ = c.inner.Write([]byte("task,")) }))
 		require.NoError(t, errorOf(c.Write([]byte("write"))))
-		assertNext(t, peer, "task,write")
+		peer.Expect("task,write")
 	})
 }
 
@@ -122,7 +137,7 @@ func TestWriteFollowsQueuedOutput(t *testing.T) {
 				runtime.Gosched()
 			}
 		})
-		assertNext(t, peer, "queued,write")
+		peer.Expect("queued,write")
 	})
 }
 
@@ -140,7 +155,7 @@ func TestWriteThatFillsTheSocketStaysWholeAndWaitsForTheKernel(t *testing.T) {
 			}
 		}
 		comeBack(func() { _, _ = c.inner.Write([]byte("the loop's")) })
-		assertNext(t, peer, string(plenty[:total])+"the loop's")
+		peer.Expect(string(plenty[:total]) + "the loop's")
 	})
 }
 

@@ -5,6 +5,10 @@ import (
 	"syscall"
 )
 
+// minBorrowedCost is the least that a borrowed write counts toward maxSend. A writer that never
+// had to wait would keep its P, which the loop may need, until the runtime preempted it (C6).
+const minBorrowedCost = maxSend / 32
+
 // WriteBorrowed is a send through the mailbox that needs no hand-off, for a goroutine that has
 // borrowed the loop. It takes all of p or none, and none if any output is ahead. It returns how much
 // the kernel has, and what it leaves to the loop, as [executor.Core.Borrow] asks.
@@ -15,6 +19,7 @@ func (c *Conn) WriteBorrowed(p []byte) (taken bool, sent int, unfinished func())
 	bufs := append(c.site.vector[:0], p)
 	sent, err := c.entry.Write(bufs)
 	clear(bufs)
+	c.directKiB += int16(max(len(p), minBorrowedCost) >> 10)
 	if err != nil && !errors.Is(err, syscall.EAGAIN) {
 		c.mailbox.Delivered(len(p), c.written, false)
 		// This call has taken the error, so the loop must hear of it before the receive ends.

@@ -18,7 +18,7 @@ import (
 
 // The defaults for each workload of a tour, which make about two minutes in all.
 const (
-	tourDuration = 10 * time.Second
+	tourDuration = 9 * time.Second
 	tourRounds   = 16
 )
 

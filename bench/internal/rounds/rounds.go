@@ -127,6 +127,7 @@ func (r *run) measureClosedLoop(ctx context.Context, parts int) (report.Result, 
 	}
 	result.WarnIfUnmeasured()
 	WarnOfLoss(&result)
+	warnOfTaskRates(&result)
 	return result, nil
 }
 

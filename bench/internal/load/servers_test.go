@@ -176,6 +176,8 @@ func openUpstream(t *testing.T, cfg *load.Config) {
 }
 
 func startRelay(t *testing.T, cfg *load.Config, p *postman) {
+	testkit.CheckLeaks(t)
+	openUpstream(t, cfg)
 	cfg.Addr = listen(t, nil, func(c net.Conn) {
 		upstream, err := net.Dial("tcp", cfg.Upstream.Addr())
 		if !assert.NoError(t, err) {
@@ -187,7 +189,6 @@ func startRelay(t *testing.T, cfg *load.Config, p *postman) {
 		_, _ = io.Copy(struct{ io.Writer }{upstream}, struct{ io.Reader }{c}) // The wrappers rule out splice, whose pipes stay open.
 		_ = upstream.Close()
 	})
-	openUpstream(t, cfg)
 }
 
 // udpPeer writes to one client.

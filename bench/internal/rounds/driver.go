@@ -54,7 +54,7 @@ func CheckRate(w report.Workload, rate float64) error {
 
 var errNoFileRate = errors.New("-workload file cannot run at a fixed rate")
 
-// UpstreamPlaceholder, in a Server's Command, stands for the address that a relay connects to.
+// UpstreamPlaceholder stands, in a Server's Command, for the address that a relay connects to.
 const UpstreamPlaceholder = "{upstream}"
 
 // equip returns s as the server of w. For a relay it opens an upstream, which is otherwise nil.

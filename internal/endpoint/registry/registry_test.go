@@ -171,7 +171,7 @@ func TestRebuildGivesUpOnlyWhatABadSelectorHolds(t *testing.T) {
 		took  time.Duration
 	}{
 		"wedged": {(*sim.Kernel).Wedge, time.Second},
-		"broken": {func(k *sim.Kernel) { k.Break(syscall.EBADR) }, 0},
+		"broken": {func(k *sim.Kernel) { k.Break(syscall.EIO) }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, sim.Config{})

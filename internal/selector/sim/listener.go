@@ -86,6 +86,9 @@ func (k *Kernel) accept(l *socket) (*socket, syscall.Errno) {
 	switch {
 	case l.state != listening:
 		return nil, syscall.EINVAL
+	case k.script.accepts.due():
+		errno, _ := errors.AsType[syscall.Errno](k.script.accepts.err)
+		return nil, errno
 	case len(l.backlog) == 0 && k.open < k.cfg.MaxDescriptors: // Linux reserves the descriptor first.
 		return nil, syscall.EAGAIN
 	case k.outOfDescriptors():

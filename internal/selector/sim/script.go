@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"syscall"
 	"time"
 
 	"github.com/ringloop/ringloop/internal/selector"
@@ -11,7 +12,7 @@ const maxTimeouts = 1 << 14
 
 // script is what a test has told the selectors to do, and what they have done.
 type script struct {
-	earlyWaits, selects, setups, attaches mishap
+	earlyWaits, selects, setups, attaches, accepts mishap
 
 	costs             Costs
 	onSelect, onBlock func(timeout time.Duration)
@@ -74,6 +75,9 @@ func (k *Kernel) FailNewSelector(n int, err error) { set(k, &k.script.setups, mi
 
 // FailAttach makes the next n calls of Attach fail.
 func (k *Kernel) FailAttach(n int, err error) { set(k, &k.script.attaches, mishap{n, err}) }
+
+// FailAccept makes the next n calls of Accept fail.
+func (k *Kernel) FailAccept(n int, errno syscall.Errno) { set(k, &k.script.accepts, mishap{n, errno}) }
 
 // Break makes Select fail for good on the selectors that are open now.
 func (k *Kernel) Break(err error) { k.spoil(func(s *Selector) { s.failure = err }) }

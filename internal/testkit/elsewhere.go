@@ -18,7 +18,6 @@ var notElsewhere = []struct {
 	{both, "ReusePort does not spread the load", `ReusePortSpreads`},
 	{both, "a connection that is reset in the backlog is never accepted", `AfterAResetInTheBacklog`},
 	{both, "its backlog is shorter", `FullBacklogIsTaken|FullQueueHoldsUpAccepting`},
-	{both, "it has no /dev/full", `FailureCarriesItsErrno`},
 
 	{macOS, "it has only 127.0.0.1", `WildcardLearns|RunKeepsBoth|AddressAskedOnAWildcard|AdoptedSocketAnswers`},
 	{macOS, "a datagram holds 9,216 bytes", `DatagramsOfEverySize|DatagramsKeepTheirBounds`},
@@ -35,7 +34,7 @@ var notElsewhere = []struct {
 	{wine, "it ignores a datagram's source address", `WildcardLearns|RunKeepsBoth|AddressAskedOnAWildcard`},
 	{wine, "two sockets cannot listen on one port", `/ReusePort/|/both/`},
 	{wine, "a reset that follows data reads as an end of stream",
-		`AbortDropsOutput|DrainTimeoutResets|CancellationEndAPreface|ResetsAPeerThatLacks`},
+		`AbortDropsOutput|DrainTimeoutResets|CancellationEndAPreface|ResetsAPeerThatLacks|FileIsSentInItsPlace`},
 }
 
 var macOS, windows, both, wine = []string{"darwin"}, []string{"windows"}, []string{"darwin", "windows"}, []string{"wine"}

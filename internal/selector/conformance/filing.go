@@ -127,6 +127,7 @@ var filing = map[string]func(*rig){
 	},
 
 	"FailureCarriesItsErrno": func(r *rig) {
+		testkit.NeedsLinux(r.t, "its errnos and /dev/full")
 		r.onBothRoutes(noise(1, 10), os.O_RDONLY, func(f *file) {
 			r.Equal(syscall.EBADF, f.do(selector.FileWrite, []byte("x"), 0).Errno)
 		})

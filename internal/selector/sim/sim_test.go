@@ -152,7 +152,7 @@ func TestScriptedWaits(t *testing.T) {
 	}{
 		{func() { b.Fruitless(1) }, 0, nil},
 		{func() { b.Interrupt(1) }, 0, selector.ErrInterrupted},
-		{func() { b.FailSelect(1, syscall.EIO) }, 0, syscall.EBADR},
+		{func() { b.FailSelect(1, syscall.EIO) }, 0, syscall.EIO},
 		{func() {}, time.Hour, nil},
 		{func() { b.OnBlock(func(time.Duration) { b.Wake() }) }, 0, nil},
 		{func() { b.SetCosts(sim.Costs{Select: time.Second}) }, time.Second, nil},

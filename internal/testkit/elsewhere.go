@@ -25,6 +25,7 @@ var notElsewhere = []struct {
 	{windows, "a reset drops unread input, and then fails every call",
 		`ResetEndsAWaitingSend|PollForFailureSleeps|ResetThatComesWithTheData|EOFThatCameBeforeAFailedWrite`},
 	{windows, "it does not count unacknowledged bytes", `UnacknowledgedFollowsThePeer`},
+	{windows, "each send allocates", `BroadcastTakesLittleMore`},
 	{windows, "package net turns ICMP errors off", `PortUnreachableReaches`},
 	{windows, "its errors have other names", `RaceLooksAsItDoesUnderNetDialer|ReadFromAnUnreadableFile`},
 

@@ -17,6 +17,7 @@ package codec
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/ringloop/ringloop/reactor"
 )
@@ -54,7 +55,7 @@ type framing interface {
 }
 
 // largestFrame leaves room to add a length's or delimiter's size without overflow.
-const largestFrame = 1 << 62
+const largestFrame = math.MaxInt/2 + 1
 
 func newFormat(m framing, maxFrame int) Format {
 	if maxFrame < 1 {

@@ -115,7 +115,7 @@ func TestBadFlagsStopTheStart(t *testing.T) {
 		"-tls-key key.pem":                   "need each other",
 		"-tls-cert none.pem -tls-key no.pem": "none.pem: " + errors.Unwrap(missing).Error(),
 		"-dir none":                          "-dir: " + missing.Error(),
-		"-dir main.go":                       "not a directory",
+		"-dir main.go":                       "-dir: open main.go: ",
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), testkit.WaitLimit)
 		cmd := servetest.Command(ctx, strings.Fields(args+" -addr 127.0.0.1:0")...)

@@ -107,3 +107,13 @@ func TestReadinessThatNobodyPollsForLetsTheSelectorSleep(t *testing.T) {
 	b.Poll(0, selector.Readable)
 	assert.Equal(t, 1, b.turn())
 }
+
+func TestInputThatIsThereAtAttachNeedsNoSelect(t *testing.T) {
+	b := newBench(t)
+	near, far := b.pair()
+	b.write(far, 1)
+	require.NoError(t, b.Attach(0, near, selector.TCP))
+	b.Receive(0)
+	require.NotNil(t, b.Next())
+	require.Nil(t, b.Next())
+}

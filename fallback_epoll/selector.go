@@ -56,9 +56,6 @@ type socket struct {
 	sendCancelled bool // Its send is cancelled, and gets no more than its first try.
 }
 
-// edges is what every descriptor is registered for at first, and a stream for good.
-const edges = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLPRI | unix.EPOLLET
-
 // An event's Fd is a slot, with the generation in Pad, or else one of these.
 const (
 	wakeTag  = -1
@@ -99,17 +96,14 @@ func (s *epollSelector) control(op, fd int, event unix.EpollEvent) error {
 
 func (s *epollSelector) register(op int, slot selector.Slot) error {
 	sock := &s.sockets[slot]
-	event := unix.EpollEvent{Events: edges, Fd: int32(slot), Pad: int32(sock.generation)}
-	if sock.trigger == level {
-		event.Events = uint32(sock.pollWanted)
-	}
-	return s.control(op, int(sock.fd), event)
+	return s.control(op, int(sock.fd), unix.EpollEvent{Events: sock.interest(), Fd: int32(slot), Pad: int32(sock.generation)})
 }
 
 func (s *epollSelector) Attach(slot selector.Slot, fd int, kind selector.Kind) error {
 	s.sockets = selector.Reach(s.sockets, slot)
 	sock := &s.sockets[slot]
 	sock.fd, sock.trigger = int32(fd), firstTrigger(kind)
+	sock.ready = selector.Receive             // A request often arrives with its connection.
 	sock.readToEAGAIN = kind == selector.Unix // Its reads end early wherever the peer passed a descriptor.
 	return s.register(unix.EPOLL_CTL_ADD, slot)
 }
@@ -126,12 +120,14 @@ func (s *epollSelector) Forget(slot selector.Slot) {
 	*sock = socket{fd: -1, generation: sock.generation + 1, queued: sock.queued}
 }
 
-func (s *epollSelector) Receive(slot selector.Slot) { s.start(slot, selector.Receive) }
-
-func (s *epollSelector) start(slot selector.Slot, op selector.Op) {
+// Receive joins the present batch if it can, which saves a new connection a turn.
+func (s *epollSelector) Receive(slot selector.Slot) {
 	sock := &s.sockets[slot]
-	sock.waiting |= op
-	s.schedule(slot, sock)
+	sock.waiting |= selector.Receive
+	if sock.ready&selector.Receive != 0 && !sock.queued {
+		sock.queued = true
+		s.batch = append(s.batch, slot)
+	}
 }
 
 // schedule puts the slot in the next batch if it has work.

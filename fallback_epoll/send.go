@@ -59,6 +59,7 @@ func (s *epollSelector) sendAll() {
 		default:
 			s.blocked[next.slot] = slices.Clone(bufs)
 			sock.waiting |= selector.Send
+			s.watchRoom(next.slot, sock)
 		}
 		s.complete(next.slot, selector.Send, n, errno)
 	}

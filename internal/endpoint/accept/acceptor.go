@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	acceptsPerFlush = 64 // A turn has two flushes (C6).
+	acceptsPerFlush = 64 // A turn has two flushes, and Complete takes one more (C6).
 
 	firstDelay  = time.Millisecond
 	lastDelay   = 250 * time.Millisecond
@@ -87,10 +87,7 @@ func (a *Acceptor) failStart(fault error) {
 
 // Flush implements [registry.Endpoint].
 func (a *Acceptor) Flush() {
-	a.awaitBudget()
-	for taken := 0; taken < acceptsPerFlush && a.ready && !a.backingOff && a.gate.reserve(); taken++ {
-		a.accept()
-	}
+	a.acceptUpTo(acceptsPerFlush)
 	switch room, closing := a.gate.status(a); {
 	case closing:
 		a.Close()
@@ -107,6 +104,15 @@ func (a *Acceptor) Complete(result *selector.Completion) {
 	}
 	if result.Errno != 0 {
 		a.failed(result.Errno)
+	} else if !a.table.Settling() {
+		a.acceptUpTo(1) // Most come alone, and this batch can still bring the first request.
+	}
+}
+
+func (a *Acceptor) acceptUpTo(limit int) {
+	a.awaitBudget()
+	for taken := 0; taken < limit && a.ready && !a.backingOff && a.gate.reserve(); taken++ {
+		a.accept()
 	}
 }
 

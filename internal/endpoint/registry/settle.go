@@ -54,6 +54,9 @@ func (t *Table) Shutdown() {
 // Stopping reports whether Shutdown or Close has been called.
 func (t *Table) Stopping() bool { return t.stopping }
 
+// Settling reports whether a rebuild or Close is waiting for the operations in flight.
+func (t *Table) Settling() bool { return t.settling }
+
 // NotifyShutdown gives the owner its one Shutdown call, if the loop is shutting down.
 func (e *Entry) NotifyShutdown() {
 	if e.table.stopping {

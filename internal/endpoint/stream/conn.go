@@ -96,8 +96,13 @@ func (c *Conn) ensureExtras() *extras {
 // Start puts a connected socket on the loop, and owns fd from now on. Events may
 // be called before it returns, so it must not be called from a callback.
 func (c *Conn) Start(site *Site, fd int, kind selector.Kind, events Events) {
-	if c.register(site, fd, kind, events) {
-		c.begin()
+	if !c.register(site, fd, kind, events) {
+		return
+	}
+	c.begin()
+	// A plain connection does not wait for its flush, so its receive can join a batch that is being read.
+	if c.extras == nil && c.wantsInput() {
+		c.entry.Receive()
 	}
 }
 

@@ -18,16 +18,36 @@ import (
 type trigger uint8
 
 const (
-	edgeAlways trigger = iota // A stream.
-	edgeForNow                // Until its next Poll.
-	level                     // For pollWanted.
+	inputEdges trigger = iota // A stream that has always had room, an edge of which would end a wait for nothing.
+	allEdges                  // Any other stream.
+	edgeForNow                // One that is only polled, until its next Poll.
+	level                     // The same, for pollWanted.
 )
 
 func firstTrigger(kind selector.Kind) trigger {
 	if kind == selector.Listener || kind == selector.Polled {
 		return edgeForNow
 	}
-	return edgeAlways
+	return inputEdges
+}
+
+func (sock *socket) interest() uint32 {
+	const input = unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLPRI | unix.EPOLLET
+	switch sock.trigger {
+	case level:
+		return uint32(sock.pollWanted)
+	case allEdges:
+		return input | unix.EPOLLOUT
+	}
+	return input
+}
+
+// watchRoom is for a send that has found none.
+func (s *epollSelector) watchRoom(slot selector.Slot, sock *socket) {
+	if sock.trigger == inputEdges {
+		sock.trigger = allEdges
+		_ = s.register(unix.EPOLL_CTL_MOD, slot) // It fails only for a descriptor that is not registered.
+	}
 }
 
 func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {
@@ -39,7 +59,10 @@ func (s *epollSelector) Poll(slot selector.Slot, want selector.Events) {
 	if registered {
 		return
 	}
-	if sock.trigger == edgeForNow {
+	switch sock.trigger {
+	case inputEdges:
+		sock.trigger = allEdges
+	case edgeForNow:
 		sock.trigger = level
 	}
 	if errno, ok := errors.AsType[unix.Errno](s.register(unix.EPOLL_CTL_MOD, slot)); ok {

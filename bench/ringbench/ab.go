@@ -138,8 +138,8 @@ func (c ab) show(result report.Result) error {
 		return render.Table(os.Stdout, result)
 	case *c.benchstat && result.Latency != nil: // Its format has no place for the curves.
 		return render.Table(os.Stderr, result)
-	case result.Gate != nil && result.Gate.Outcome == report.Unclear: // The exit code will not tell.
-		fmt.Fprintf(os.Stderr, "%s: %s\n", result.Workload, result.Gate.Summary)
+	case *c.json || *c.benchstat:
+		cli.NoteUnclear(result)
 	}
 	if *c.benchstat {
 		return render.Warnings(os.Stderr, result)
@@ -201,10 +201,13 @@ func (c ab) plans(sides []side) (plans []rounds.Plan, err error) {
 // applyDefaults sets the defaults that depend on other flags.
 func (c ab) applyDefaults() {
 	duration, rounds := *c.duration, *c.rounds
-	if *c.load != "" {
+	switch {
+	case *c.load != "":
 		rounds = loadCommandRounds
-	} else if c.latency.plan() != nil {
+	case c.latency.plan() != nil:
 		duration, rounds = latencyDuration, latencyRounds
+	case c.workloads.tour.on:
+		duration, rounds = tourDuration, tourRounds
 	}
 	if !cli.Given(c.flags, "duration") {
 		*c.duration = duration
@@ -212,5 +215,4 @@ func (c ab) applyDefaults() {
 	if !cli.Given(c.flags, "rounds") {
 		*c.rounds = rounds
 	}
-	c.workloads.tour.shorten(c.duration, c.rounds)
 }

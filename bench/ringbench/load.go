@@ -141,8 +141,8 @@ func drive(ctx context.Context, w report.Workload, cfg load.Config, d time.Durat
 	totals := generator.Totals()
 	result := report.Result{Workload: w, Servers: []report.Server{report.NewServer(cfg.Addr, []report.Sample{rounds.SampleOf(totals)})}}
 	rounds.WarnOfLoss(&result)
-	if totals.Behind > totals.Requests/100 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("The rate was not kept: %d requests were still waiting to be sent at the end.", totals.Behind))
+	if totals.Unsent > totals.Requests/100 {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("The rate was not kept: %d requests were still waiting to be sent at the end.", totals.Unsent))
 	}
 	if totals.Busy >= report.Saturated {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("The load generator was %.0f%% busy, so it may have been the bottleneck. More -threads would tell.", 100*totals.Busy))

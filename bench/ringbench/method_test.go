@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,12 +19,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ringloop/ringloop/bench/internal/report"
-	"github.com/ringloop/ringloop/bench/internal/stats"
 )
 
 var (
-	methodDuration = flag.Duration("method.duration", tourDuration, "BenchmarkMethod's time for each comparison")
-	methodShare    = flag.Float64("method.share", 0.2, "the share of CPU time that BenchmarkMethod's slowed server adds")
+	methodDuration = flag.Duration("method.duration", 12*time.Second, "BenchmarkMethod's time for each comparison")
+	methodShare    = flag.Float64("method.share", 0.1, "the share of CPU time that BenchmarkMethod's slowed server adds")
 )
 
 // shareVariable tells the servers of the role "slowed" how much to burn.
@@ -47,7 +45,7 @@ func BenchmarkMethod(b *testing.B) {
 func compare(b *testing.B, kind report.Kind, sideA string, want report.Verdict, env ...string) {
 	for b.Loop() {
 		cmd := exec.CommandContext(b.Context(), os.Args[0], "-json", "-workload", string(kind), "-a", sideA, "-b", epoll,
-			"-duration", methodDuration.String(), "-rounds", strconv.Itoa(tourRounds))
+			"-duration", methodDuration.String())
 		cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
 		out, err := cmd.Output()
 		require.NoError(b, err)
@@ -55,20 +53,18 @@ func compare(b *testing.B, kind report.Kind, sideA string, want report.Verdict, 
 		require.NoError(b, err)
 		result := r.Results[0]
 		require.NotNil(b, result.Ratio, result.Warnings)
-		if kind == report.Tasks { // What is burnt comes out of the tasks' time, which has a warning of its own.
-			result.Ratio = new(stats.Ratio(result.Servers[0].Each(taskRate), result.Servers[1].Each(taskRate)))
-			assert.Equal(b, want == report.BWins, strings.Contains(fmt.Sprint(result.Warnings), "not tasks, of which A ran 0."), result.Warnings)
-		} else {
-			assert.Equal(b, want, result.Verdict, "A/B is %+v", *result.Ratio)
+		if tasks := result.TaskRate; kind == report.Tasks { // What is burnt comes out of the tasks' time first.
+			require.NotNil(b, tasks)
+			assert.Contains(b, []report.Verdict{want, report.NoDifference}, result.Verdict, result.Summary)
+			result.Verdict, result.Ratio = tasks.Verdict, &tasks.Ratio
 		}
+		assert.Equal(b, want, result.Verdict, "A/B is %+v", *result.Ratio)
 		b.ReportMetric(result.Ratio.Estimate, "A/B")
 		b.ReportMetric(result.Ratio.Low, "low")
 		b.ReportMetric(result.Ratio.High, "high")
 	}
 	b.ReportMetric(0, "ns/op")
 }
-
-func taskRate(s report.Sample) float64 { return s.TasksPerSecond }
 
 // slowDown makes a server that is told to be portable run on epoll, and burn CPU. The other
 // side's server burns none, but keeps the same watch, so that only the share differs.

@@ -109,6 +109,9 @@ func (s showing) run() error {
 	case err != nil || s.limit < 0:
 		return err
 	}
+	if s.flag != "" || s.output != "" { // The text in a terminal has said it.
+		cli.NoteUnclear(gated...)
+	}
 	return cli.GateError(gated)
 }
 
@@ -121,6 +124,7 @@ func (s showing) prepare(reports []report.Saved) (show func(io.Writer) error, ga
 		}
 		return func(w io.Writer) error { return s.two(w, c) }, gated
 	}
+	reports[0].WithdrawShortVerdicts()
 	if s.limit >= 0 {
 		gated = gate(reports[0].Report, s.limit)
 	}

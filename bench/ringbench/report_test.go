@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -115,6 +116,22 @@ func TestReportFailsARegressionOnlyWhenAsked(t *testing.T) {
 	assert.Contains(t, f.run(4, "report -max-regression 5% released.json other.json"), "only A measured")
 	f.write("cut.json", strings.Replace(f.read("released.json"), `{`, `{"unfinished": "interrupted",`, 1))
 	assert.Contains(t, f.run(4, "report -max-regression 50% cut.json"), "did not finish")
+}
+
+func TestReportNamesNoWinnerOfARunThatWasTooShort(t *testing.T) {
+	f := newFolder(t)
+	f.write("short.json", regexp.MustCompile(`"seconds": [\d.]+`).ReplaceAllString(f.read("released.json"), `"seconds": 0.0001`))
+	text := f.run(0, "report short.json")
+	assert.Contains(t, text, "too short to name a winner")
+	assert.NotContains(t, text, "A/B")
+	f.run(4, "report -max-regression 50% short.json")
+	assert.Equal(t, f.read("short.json"), f.run(0, "report -json short.json"))
+}
+
+func TestUnclearGateIsToldWhereTheOutputHasNoPlaceForIt(t *testing.T) {
+	out, err := newFolder(t).command("report -benchstat -max-regression 5% released.json").CombinedOutput()
+	require.NoError(t, err)
+	assert.Contains(t, string(out), "Passed, but unclear")
 }
 
 func TestReportThatFailsNamesTheCauseAndDestroysNothing(t *testing.T) {

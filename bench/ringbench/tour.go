@@ -46,16 +46,6 @@ func (t *tour) check() error {
 	return nil
 }
 
-// shorten gives a tour its own defaults.
-func (t *tour) shorten(duration *time.Duration, rounds *int) {
-	if t.on && !cli.Given(t.flags, "duration") {
-		*duration = tourDuration
-	}
-	if t.on && !cli.Given(t.flags, "rounds") {
-		*rounds = tourRounds
-	}
-}
-
 // admit returns the workloads that can run, and notes the others.
 func (t *tour) admit(sweep []report.Workload) ([]report.Workload, error) {
 	sweep = slices.DeleteFunc(sweep, func(w report.Workload) bool {

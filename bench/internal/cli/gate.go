@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,16 @@ func share(text string) (float64, error) {
 		return 0, errors.New("want a share below 100%, such as 5% or 0.05")
 	}
 	return v, nil
+}
+
+// NoteUnclear says on standard error which results passed their Gate unclearly, since the
+// exit code will not tell.
+func NoteUnclear(results ...report.Result) {
+	for _, r := range results {
+		if r.Gate != nil && r.Gate.Outcome == report.Unclear {
+			fmt.Fprintln(os.Stderr, render.Plain(r.Workload.String()+": "+r.Gate.Summary))
+		}
+	}
 }
 
 // GateError returns the error that makes Main exit as -max-regression promises, or nil if

@@ -53,6 +53,10 @@ type Config struct {
 	CPUs     cpus.Set      // Where the threads run.
 	Timeout  time.Duration // How long the server may be silent; 0 means 5 s.
 
+	// Overtime gives the requests that still wait at the end of a Run at a fixed rate a little
+	// longer, and then counts them in the latency. Without it they are only counted as unsent.
+	Overtime bool
+
 	Path     string    // For HTTP and WebSocket; "" means "/".
 	Body     []byte    // For HTTP. If nil, every body must be like the first.
 	Upstream *Upstream // For Relay.

@@ -41,13 +41,13 @@ type shared struct {
 // Totals is what a Generator has measured since Open or Reset.
 type Totals struct {
 	Requests int64 // Answered.
-	Behind   int64 // Due at a fixed rate, but still waiting when the time was up.
-	Unsent   int64 // Those of them that were never sent.
+	Unsent   int64 // Due at a fixed rate, but still waiting when the time was up.
 	Lost     int64 // Datagrams that were sent, and not answered in time.
 	Elapsed  time.Duration
 	Busy     float64 // The share of Elapsed for which the busiest thread ran.
 
-	// Latency is in nanoseconds. The unsent and the lost are in it, with the time that they waited.
+	// Latency is in nanoseconds. The lost, and under Config.Overtime the unsent, are in it with
+	// the time that they waited.
 	Latency *hdrhistogram.Histogram
 
 	// Lateness is the generator's own part in Latency at a fixed rate: the nanoseconds from
@@ -152,7 +152,7 @@ func (g *Generator) Reset() {
 	for _, w := range g.workers {
 		w.latency.Reset()
 		w.lateness.Reset()
-		w.cpu, w.behind, w.unsent, w.lost, w.echoed = 0, 0, 0, 0, 0
+		w.cpu, w.unsent, w.lost, w.echoed = 0, 0, 0, 0
 	}
 }
 
@@ -162,12 +162,11 @@ func (g *Generator) Totals() Totals {
 	for _, w := range g.workers {
 		t.Latency.Merge(w.latency)
 		t.Lateness.Merge(w.lateness)
-		t.Behind += w.behind
+		t.Requests += w.answered()
 		t.Unsent += w.unsent
 		t.Lost += w.lost
 		t.Busy = max(t.Busy, stats.Per(w.cpu.Seconds(), g.elapsed.Seconds()))
 	}
-	t.Requests = t.Latency.TotalCount() - t.Unsent - t.Lost
 	return t
 }
 

@@ -171,13 +171,19 @@ func TestFixedRateCountsLatencyFromWhenARequestWasDue(t *testing.T) {
 		time.Sleep(service)
 		return in
 	})
-	totals, err := drive(t.Context(), load.Config{Addr: s.addr, Conns: 1, Size: 8, Pipeline: 1, Rate: 1 / interval.Seconds()}, 200*time.Millisecond)
-	require.NoError(t, err)
-	assert.GreaterOrEqual(t, time.Duration(totals.Latency.Max()), time.Duration(totals.Requests)*(service-interval))
-	assert.Positive(t, totals.Unsent)
-	assert.GreaterOrEqual(t, totals.Behind, totals.Unsent)
-	assert.EqualValues(t, 2000, totals.Requests+totals.Unsent)
-	assert.EqualValues(t, 2000, totals.Latency.TotalCount(), "the unsent count with their wait")
+	for _, overtime := range []bool{false, true} {
+		cfg := load.Config{Addr: s.addr, Conns: 1, Size: 8, Pipeline: 1, Rate: 1 / interval.Seconds(), Overtime: overtime}
+		totals, err := drive(t.Context(), cfg, 200*time.Millisecond)
+		require.NoError(t, err)
+		assert.GreaterOrEqual(t, time.Duration(totals.Latency.Max()), time.Duration(totals.Requests)*(service-interval))
+		assert.Positive(t, totals.Unsent)
+		assert.EqualValues(t, 2000, totals.Requests+totals.Unsent)
+		if overtime {
+			assert.EqualValues(t, 2000, totals.Latency.TotalCount(), "the unsent count with their wait")
+		} else {
+			assert.Equal(t, totals.Requests, totals.Latency.TotalCount(), "the percentiles are those of the answers")
+		}
+	}
 }
 
 func TestFixedRateSendsItsTimetableAndNoMore(t *testing.T) {

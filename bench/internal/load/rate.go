@@ -51,24 +51,20 @@ func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
 		start: w.now(), interval: min(float64(time.Second)/rate, float64(d)),
 		next: int64(w.number), step: int64(w.cfg.Threads), end: int64(math.Ceil(d.Seconds() * rate)),
 	}
-	end, ended := t.start+d, false
 	for {
-		for now := w.now(); len(free) > 0 && t.left() > 0 && t.due() <= now; t.skip(1) {
+		now := w.now() // One reading, or a pause after the sends would end the run with room to spare.
+		for ; len(free) > 0 && t.left() > 0 && t.due() <= now; t.skip(1) {
 			v := <-free
 			record(w.lateness, w.now()-max(t.due(), v.since), 1)
 			if err := v.client.send(1, t.due()); err != nil {
 				return err
 			}
 		}
-		if !ended && w.now() >= end {
-			ended = true
-			w.behind += t.left() * w.cfg.requestsPerSend()
-		}
-		wake := end
-		if t.left() > 0 {
+		wake := t.start + d
+		if t.left() > 0 && w.cfg.Overtime {
 			wake += min(d, longestOvertime)
 		}
-		if w.now() >= wake {
+		if now >= wake {
 			w.abandon(&t)
 			return nil
 		}
@@ -89,6 +85,9 @@ func (w *worker) fixedRate(ctx context.Context, d time.Duration) error {
 func (w *worker) abandon(t *timetable) {
 	const groups = 1000
 	w.unsent += t.left() * w.cfg.requestsPerSend()
+	if !w.cfg.Overtime {
+		return
+	}
 	for now, size := w.now(), t.left()/groups+1; t.left() > 0; t.skip(1) {
 		n := min(size, t.left())
 		t.skip(n - 1)

@@ -106,7 +106,7 @@ func (g *Generator) checkRelayed() error {
 	}
 	var answered, echoed int64
 	for _, w := range g.workers {
-		answered += (w.latency.TotalCount() - w.unsent) * int64(g.cfg.Size)
+		answered += w.answered() * int64(g.cfg.Size)
 		echoed += w.echoed
 	}
 	if echoed < answered {

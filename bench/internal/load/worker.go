@@ -35,10 +35,10 @@ type worker struct {
 	inFlight    int
 	lastReplyAt time.Duration // When the server last made progress, or had no request to answer.
 
-	latency, lateness    *hdrhistogram.Histogram
-	cpu                  time.Duration
-	behind, unsent, lost int64
-	echoed               int64 // Bytes, as the upstream.
+	latency, lateness *hdrhistogram.Histogram
+	cpu               time.Duration
+	unsent, lost      int64
+	echoed            int64 // Bytes, as the upstream.
 }
 
 // The sources of epoll's events.
@@ -97,6 +97,14 @@ func (w *worker) close() {
 
 func (w *worker) now() time.Duration { return time.Since(w.epoch) }
 
+// answered returns how many of the requests in w.latency got their reply.
+func (w *worker) answered() int64 {
+	if w.cfg.Overtime {
+		return w.latency.TotalCount() - w.lost - w.unsent
+	}
+	return w.latency.TotalCount() - w.lost
+}
+
 // open makes the connections. Waiting for their first replies a batch at a time
 // keeps the server's listen queue from overflowing.
 func (w *worker) open(ctx context.Context) error {
@@ -119,7 +127,7 @@ func (w *worker) open(ctx context.Context) error {
 // awaitFirstReplies is drain that repeats lost datagrams until one is answered.
 func (w *worker) awaitFirstReplies(ctx context.Context) (err error) {
 	w.lastReplyAt = w.now()
-	unanswered := func() bool { return w.cfg.Protocol == UDP && w.latency.TotalCount() == w.lost }
+	unanswered := func() bool { return w.cfg.Protocol == UDP && w.answered() == 0 }
 	for err == nil && unanswered() {
 		err = w.waitOnce(ctx, func(c client, room int, now time.Duration) error {
 			if !unanswered() {

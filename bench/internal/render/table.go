@@ -25,11 +25,9 @@ var figures = []figure{
 	{"p99", "p99-ns", func(s report.Sample) float64 { return s.P99 }, nanoseconds},
 	{"p99.9", "p99.9-ns", func(s report.Sample) float64 { return s.P999 }, nanoseconds},
 	{"calls/req", "selector-calls/op", func(s report.Sample) float64 { return s.SelectorCallsPerRequest }, digits},
-	{"", "tasks/s", taskRate, Amount},
+	{"", "tasks/s", report.TasksPerSecond, Amount},
 	{"memory", "resident-B", func(s report.Sample) float64 { return s.Memory }, byteCount},
 }
-
-func taskRate(s report.Sample) float64 { return s.TasksPerSecond }
 
 // Table prints a result's medians, then bars, the verdict, latency at fixed rates and any warnings.
 func Table(w io.Writer, r report.Result) error {
@@ -52,7 +50,7 @@ func result(p page, r report.Result) {
 	medians(p, r)
 	if !r.TooShort {
 		bars(p, r, "requests per second of server CPU", report.Efficiency)
-		bars(p, r, "tasks per second", taskRate)
+		bars(p, r, "tasks per second", report.TasksPerSecond)
 	}
 	findings(p, r)
 }
@@ -166,33 +164,45 @@ func overview(p page, results []report.Result, name func(report.Result) string) 
 	if len(results) < 2 || !slices.ContainsFunc(results, func(r report.Result) bool { return r.Ratio != nil }) {
 		return
 	}
-	gated := slices.ContainsFunc(results, func(r report.Result) bool { return r.Gate != nil })
+	p.table("", verdictRows(results, name, "neither"))
+}
+
+// verdictRows gives a row for each result, and another for its tasks.
+func verdictRows(results []report.Result, name func(report.Result) string, draw string) [][]string {
 	rows := [][]string{{"workload", "A/B", "95% interval", "winner"}}
+	gated := slices.ContainsFunc(results, func(r report.Result) bool { return r.Gate != nil })
 	if gated {
 		rows[0] = append(rows[0], "gate")
 	}
 	for _, r := range results {
-		row := []string{name(r), missing, missing, winner(r)}
-		if r.Ratio != nil {
-			row[1], row[2] = fmt.Sprintf("%.3f", r.Ratio.Estimate), span(*r.Ratio)
+		add := func(title string, ratio *stats.Interval, verdict report.Verdict, gate *report.Gate) {
+			row := slices.Repeat([]string{missing}, len(rows[0]))
+			row[0], row[3] = title, winner(r, verdict, draw)
+			if ratio != nil {
+				row[1], row[2] = fmt.Sprintf("%.3f", ratio.Estimate), span(*ratio)
+			}
+			if gate != nil {
+				row[4] = string(gate.Outcome)
+			}
+			rows = append(rows, row)
 		}
-		if r.Gate != nil {
-			row = append(row, string(r.Gate.Outcome))
+		add(name(r), r.Ratio, r.Verdict, r.Gate)
+		if t := r.TaskRate; t != nil {
+			add("and its tasks a second", &t.Ratio, t.Verdict, nil)
 		}
-		rows = append(rows, row)
 	}
-	p.table("", rows)
+	return rows
 }
 
-func winner(r report.Result) string {
+func winner(r report.Result, verdict report.Verdict, draw string) string {
 	switch {
 	case r.TooShort:
 		return "too short"
-	case r.Verdict == report.NoDifference:
-		return "neither"
-	case r.Verdict == report.AWins:
+	case verdict == report.NoDifference:
+		return draw
+	case verdict == report.AWins:
 		return "A " + r.Servers[0].Name
-	case r.Verdict == report.BWins && len(r.Servers) > 1:
+	case verdict == report.BWins && len(r.Servers) > 1:
 		return "B " + r.Servers[1].Name
 	}
 	return missing

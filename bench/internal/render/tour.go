@@ -20,7 +20,7 @@ func tour(p page, r *report.Report) {
 	rows := tourRows(results)
 	for _, skipped := range r.Tour.Skipped {
 		row := slices.Repeat([]string{missing}, len(rows[0]))
-		row[0], row[len(row)-1] = skipped.Workload.String(), "not run"
+		row[0], row[3] = skipped.Workload.String(), "not run"
 		rows = append(rows, row)
 	}
 	p.table("", rows)
@@ -63,18 +63,7 @@ func tourRows(results []report.Result) [][]string {
 		}
 		return rows
 	}
-	rows := [][]string{{"workload", "A/B", "95% interval", "winner"}}
-	for _, r := range results {
-		row := []string{r.Workload.String(), missing, missing, winner(r)}
-		if r.Ratio != nil {
-			row[1], row[2] = fmt.Sprintf("%.3f", r.Ratio.Estimate), span(*r.Ratio)
-		}
-		if r.Verdict == report.NoDifference {
-			row[3] = "no difference"
-		}
-		rows = append(rows, row)
-	}
-	return rows
+	return verdictRows(results, workloadName, "no difference")
 }
 
 // tourWarnings gives once the warnings that differ only in their figures, with the

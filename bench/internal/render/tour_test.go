@@ -47,6 +47,15 @@ Warning (udp, and likewise echo): The load was busy for 7 s.
 `, out.String())
 }
 
+func TestTourShowsTheGateAndGivesTasksARowOfTheirOwn(t *testing.T) {
+	stop := tourStop(report.Tasks, report.NoDifference, 1)
+	stop.TaskRate = &report.TaskRate{Ratio: stats.Interval{Estimate: 1.3, Low: 1.2, High: 1.4}, Verdict: report.AWins}
+	stop.ApplyGate(0.1)
+	var out strings.Builder
+	require.NoError(t, Tour(&out, &report.Report{Results: []report.Result{stop}, Tour: &report.Tour{}}))
+	assert.Regexp(t, `tasks, 8 conns .* no difference +regressed\n +and its tasks a second +1.300 +1.200 to 1.400 +A io_uring`, out.String())
+}
+
 func TestTourOfOneBackEndGivesItsFigures(t *testing.T) {
 	alone := comparison()
 	alone.Servers, alone.Ratio = alone.Servers[1:], nil

@@ -41,7 +41,7 @@ func (l *Latency) side(i int) string {
 	if len(l.Curves) != 2 {
 		return l.Curves[i].Name
 	}
-	return fmt.Sprintf("%c (%s)", 'A'+i, l.Curves[i].Name)
+	return sideName(i, l.Curves[i].Name)
 }
 
 func (h *Held) beats(other *Held) bool { return other.High > 0 && h.Low >= other.High }

@@ -166,6 +166,7 @@ func (r *Result) judgeUnpaired() {
 		return
 	}
 	r.conclude(stats.UnpairedRatio(a, b))
+	r.judgeTasks(stats.UnpairedRatio)
 }
 
 func (r *Result) compareLatency(a, b entrant) {
@@ -182,6 +183,9 @@ func (r *Result) compareLatency(a, b entrant) {
 	case a.budget == nil && b.budget == nil:
 	case a.budget == nil || b.budget == nil || *a.budget != *b.budget:
 		r.Warnings = append(r.Warnings, "The runs had different latency budgets, so the rates that they held are not compared.")
+	case a.curve.Held == nil || b.curve.Held == nil:
+		r.Latency.Budget = a.budget
+		r.Warnings = append(r.Warnings, "A run measured too little to tell which rates it held, so those are not compared.")
 	case !r.TooShort:
 		r.Latency.Budget = a.budget
 		r.Latency.Judge()

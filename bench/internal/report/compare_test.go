@@ -117,6 +117,13 @@ func TestHeldRatesAreComparedOnlyWithinOneBudget(t *testing.T) {
 	assert.Nil(t, pair.Latency.Curves[1].Held)
 	assert.Contains(t, pair.Warnings[0], "different latency budgets")
 
+	brief := holding(500, 10) // Its rates lasted too little, so its own run judged none.
+	brief.Results[0].Latency.Curves[0].Held = nil
+	c = Compare(holding(1000, 10), brief)
+	assert.Empty(t, c.Pairs[0].Latency.Verdict)
+	assert.Contains(t, c.Pairs[0].Warnings[0], "too little to tell")
+	assert.Equal(t, Unjudged, c.ApplyGate(0.05)[0].Gate.Outcome)
+
 	pair = Compare(holding(1000, 10), savedRun(echoOn(1, around("epoll", 100, 6)))).Pairs[0]
 	assert.Nil(t, pair.Latency)
 	assert.Contains(t, pair.Warnings[0], "Only one of the reports has latency")

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ringloop/ringloop/bench/internal/stats"
 )
@@ -30,15 +31,21 @@ var bySeverity = []Outcome{Passed, Unclear, Unjudged, Regressed}
 
 // ApplyGate sets the Gate of a result that has been judged. B has regressed if, even by the
 // kindest end of the interval, it falls behind A by more than limit, a share of 1. That goes
-// for requests per CPU-second and, if there is a latency budget, for the rate held within it.
+// for requests per CPU-second, for tasks a second, and for the rate held within a latency budget.
 func (r *Result) ApplyGate(limit float64) {
-	outcome, findings := gateEfficiency(r.Ratio, limit)
-	if r.Latency != nil && r.Latency.Budget != nil {
-		held, more := gateHeld(r.Latency.Curves, limit)
-		if slices.Index(bySeverity, held) > slices.Index(bySeverity, outcome) {
-			outcome = held
+	outcome, findings := Passed, []string(nil)
+	note := func(o Outcome, finding string) {
+		if slices.Index(bySeverity, o) > slices.Index(bySeverity, outcome) {
+			outcome = o
 		}
-		findings += " " + more
+		findings = append(findings, finding)
+	}
+	note(gateRatio("requests per CPU-second", r.Ratio, limit))
+	if r.TaskRate != nil {
+		note(gateRatio("tasks a second", &r.TaskRate.Ratio, limit))
+	}
+	if r.Latency != nil && r.Latency.Budget != nil {
+		note(gateHeld(r.Latency.Curves, limit))
 	}
 	headline := map[Outcome]string{
 		Passed:    "Passed: B is within %.4g%% of A, the baseline, or better. ",
@@ -46,16 +53,16 @@ func (r *Result) ApplyGate(limit float64) {
 		Unjudged:  "Failed: there is no verdict on whether B is within %.4g%% of A, the baseline. ",
 		Regressed: "Failed: B has regressed by more than %.4g%% from A, the baseline. ",
 	}[outcome]
-	r.Gate = &Gate{MaxRegression: limit, Outcome: outcome, Summary: fmt.Sprintf(headline, 100*limit) + findings}
+	r.Gate = &Gate{MaxRegression: limit, Outcome: outcome, Summary: fmt.Sprintf(headline, 100*limit) + strings.Join(findings, " ")}
 }
 
-func gateEfficiency(aOverB *stats.Interval, limit float64) (Outcome, string) {
+func gateRatio(figure string, aOverB *stats.Interval, limit float64) (Outcome, string) {
 	if aOverB == nil {
-		return Unjudged, "Their requests per CPU-second were not compared."
+		return Unjudged, "Their " + figure + " were not compared."
 	}
 	b := aOverB.Inverse()
-	finding := fmt.Sprintf("B's requests per CPU-second differ by %+.1f%% (95%% interval %+.1f%% to %+.1f%%).",
-		percent(b.Estimate), percent(b.Low), percent(b.High))
+	finding := fmt.Sprintf("B's %s differ by %+.1f%% (95%% interval %+.1f%% to %+.1f%%).",
+		figure, percent(b.Estimate), percent(b.Low), percent(b.High))
 	switch {
 	case b.High < 1-limit && aOverB.Above(): // What is no difference to the verdict is none here.
 		return Regressed, finding

@@ -119,3 +119,7 @@ func TestOneServerHoldsARateWithoutAVerdict(t *testing.T) {
 	require.Empty(t, l.Verdict)
 	assert.Equal(t, "Budget: a p99 of 1µs. epoll holds 20 req/s, the highest rate offered.", l.Summary)
 }
+
+func TestNobodyGivesOutInATurnWithNoRequest(t *testing.T) {
+	assert.Empty(t, NewPoint(1000, []Turn{{Elapsed: 5 * time.Millisecond}}).GaveOut)
+}

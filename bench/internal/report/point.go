@@ -26,7 +26,7 @@ type Turn struct {
 func (t Turn) kept() bool {
 	slack := max(t.Offered/50, time.Millisecond)
 	overrun := t.Elapsed - t.Offered - time.Duration(t.Latency.Quantile(0.5))
-	return overrun <= slack && t.Unsent+t.Lost == 0
+	return t.Latency.Count() == 0 || overrun <= slack && t.Unsent+t.Lost == 0
 }
 
 // NewPoint sums up the turns, one from each round, that a server had at a rate.

@@ -41,8 +41,9 @@ type Result struct {
 	LoadCPUs   []int    `json:"load_cpus,omitempty"`
 	Servers    []Server `json:"servers"` // In a comparison, A and then B.
 
-	Latency *Latency `json:"latency,omitempty"`
-	Gate    *Gate    `json:"gate,omitempty"`
+	TaskRate *TaskRate `json:"task_rate,omitempty"`
+	Latency  *Latency  `json:"latency,omitempty"`
+	Gate     *Gate     `json:"gate,omitempty"`
 }
 
 // Server holds one server's figures. Rounds with the same index were measured

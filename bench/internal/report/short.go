@@ -52,6 +52,16 @@ func (r *Result) WarnIfTooShort() {
 	r.Warnings = append(r.Warnings, "The run was too short to name a winner: "+shortfall+". "+remedy)
 }
 
+// WithdrawShortVerdicts takes back the verdicts that rest on too little, as earlier versions gave them.
+func (r *Report) WithdrawShortVerdicts() {
+	for i := range r.Results {
+		if result := &r.Results[i]; result.Ratio != nil && result.Shortfall() != "" {
+			result.WarnIfTooShort()
+			r.Verdict, result.Verdict, result.Ratio, result.Summary = "", "", nil, ""
+		}
+	}
+}
+
 func roughly(seconds float64) time.Duration {
 	return time.Duration(seconds * float64(time.Second)).Truncate(time.Microsecond)
 }

@@ -31,26 +31,39 @@ func (r *Result) Judge() {
 		return
 	}
 	r.conclude(ratio)
+	r.judgeTasks(stats.Ratio)
 }
 
 // conclude sets the verdict that follows from the ratio of A to B.
 func (r *Result) conclude(ratio stats.Interval) {
-	a, b := "A ("+r.Servers[0].Name+")", "B ("+r.Servers[1].Name+")"
 	const wins = "%s wins: it serves %.1f%% more requests per CPU-second than %s."
-	r.Ratio = &ratio
-	switch inverse := ratio.Inverse(); {
-	case ratio.Above():
-		r.Verdict, r.Summary = AWins, fmt.Sprintf(wins, a, percent(ratio.Estimate), b)
-	case inverse.Above():
-		r.Verdict, r.Summary = BWins, fmt.Sprintf(wins, b, percent(inverse.Estimate), a)
-	default:
-		r.Verdict = NoDifference
+	r.Ratio, r.Verdict = &ratio, verdictOf(ratio)
+	switch a, b, inverse := r.side(0), r.side(1), ratio.Inverse(); r.Verdict {
+	case AWins:
+		r.Summary = fmt.Sprintf(wins, a, percent(ratio.Estimate), b)
+	case BWins:
+		r.Summary = fmt.Sprintf(wins, b, percent(inverse.Estimate), a)
+	case NoDifference:
 		r.Summary = fmt.Sprintf("No difference found: neither %s nor %s is clearly more than 1%% ahead.", a, b)
 		if hidden := percent(max(ratio.High, inverse.High)); hidden > 5 {
 			r.Summary += fmt.Sprintf(" A gap of up to %.0f%% could hide in the noise; more rounds or a quieter machine would tell.", hidden)
 		}
 	}
 }
+
+func verdictOf(aOverB stats.Interval) Verdict {
+	switch {
+	case aOverB.Above():
+		return AWins
+	case aOverB.Inverse().Above():
+		return BWins
+	}
+	return NoDifference
+}
+
+func (r *Result) side(i int) string { return sideName(i, r.Servers[i].Name) }
+
+func sideName(i int, name string) string { return fmt.Sprintf("%c (%s)", 'A'+i, name) }
 
 func percent(ratio float64) float64 { return 100 * (ratio - 1) }
 

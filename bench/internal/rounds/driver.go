@@ -82,7 +82,7 @@ func openDriver(ctx context.Context, w report.Workload, server netip.AddrPort, u
 	}
 	cfg := LoadFor(w)
 	cfg.Addr, cfg.CPUs, cfg.Threads = server.String(), on, len(on)
-	cfg.Upstream = upstream
+	cfg.Upstream, cfg.Overtime = upstream, true
 	if w.Kind == report.HTTP && w.Size > 0 {
 		cfg.Body = echo.Page(w.Size)
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,23 +59,6 @@ func WarnOfLoss(r *report.Result) {
 	if len(losses) > 0 {
 		r.Warnings = append(r.Warnings, "Some datagrams were lost: "+strings.Join(losses, ", ")+". They count in the latency with the time waited, "+
 			"and not as requests. A full receive buffer is the usual cause: lower -conns, -size or -pipeline, or raise net.core.rmem_max.")
-	}
-}
-
-// warnOfTaskRates notes a clear gap in the tasks that two servers ran. Those fill whatever
-// time the requests leave, so a server can be slower and show it only there.
-func warnOfTaskRates(r *report.Result) {
-	if len(r.Servers) != 2 || r.TooShort {
-		return
-	}
-	rate := func(s report.Sample) float64 { return s.TasksPerSecond }
-	a, b := r.Servers[0].Each(rate), r.Servers[1].Each(rate)
-	if slices.Contains(a, 0) || slices.Contains(b, 0) {
-		return
-	}
-	if ratio := stats.Ratio(a, b); ratio.Above() || ratio.Inverse().Above() {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("The verdict counts requests and not tasks, of which A ran %.3f times as many a second as B (95%% interval %.3f to %.3f).",
-			ratio.Estimate, ratio.Low, ratio.High))
 	}
 }
 

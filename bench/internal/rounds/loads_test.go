@@ -3,7 +3,6 @@
 package rounds
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,18 +21,4 @@ func TestLossInAnyRoundIsReported(t *testing.T) {
 	WarnOfLoss(&r)
 	require.Len(t, r.Warnings, 1)
 	assert.Contains(t, r.Warnings[0], "lost: 3 of 300 (1%) for leaky.")
-}
-
-func TestGapInTasksIsReportedBesideTheVerdict(t *testing.T) {
-	warnings := func(rates ...float64) []string {
-		var r report.Result
-		for _, rate := range rates {
-			r.Servers = append(r.Servers, report.NewServer("", slices.Repeat([]report.Sample{{TasksPerSecond: rate}}, 6)))
-		}
-		warnOfTaskRates(&r)
-		return r.Warnings
-	}
-	assert.Empty(t, slices.Concat(warnings(100, 100), warnings(0, 0), warnings(100)))
-	assert.Regexp(t, "A ran 0.700 times", warnings(70, 100))
-	assert.Regexp(t, "A ran 2.000 times", warnings(200, 100))
 }

@@ -127,7 +127,6 @@ func (r *run) measureClosedLoop(ctx context.Context, parts int) (report.Result, 
 	}
 	result.WarnIfUnmeasured()
 	WarnOfLoss(&result)
-	warnOfTaskRates(&result)
 	return result, nil
 }
 

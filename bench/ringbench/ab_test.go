@@ -19,7 +19,7 @@ import (
 
 const (
 	brief       = " -rounds 6 -duration 60ms -conns 4"
-	judged      = " -rounds 6 -duration 1200ms -conns 4" // Long enough for a verdict, even on a busy machine.
+	judged      = " -rounds 6 -duration 720ms -conns 4" // Long enough for a verdict, even on a busy machine.
 	withoutRing = role + `=container exec "$ringbench" `
 	onEpoll     = " -a epoll -b epoll"
 	ownServer   = ` -server '"$ringbench" serve -loops {loops} -addr {addr}; true'` // A grandchild.

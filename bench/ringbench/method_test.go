@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	methodDuration = flag.Duration("method.duration", 12*time.Second, "BenchmarkMethod's time for each comparison")
+	methodDuration = flag.Duration("method.duration", 11*time.Second, "BenchmarkMethod's time for each comparison")
 	methodShare    = flag.Float64("method.share", 0.1, "the share of CPU time that BenchmarkMethod's slowed server adds")
 )
 
@@ -45,7 +45,7 @@ func BenchmarkMethod(b *testing.B) {
 func compare(b *testing.B, kind report.Kind, sideA string, want report.Verdict, env ...string) {
 	for b.Loop() {
 		cmd := exec.CommandContext(b.Context(), os.Args[0], "-json", "-workload", string(kind), "-a", sideA, "-b", epoll,
-			"-duration", methodDuration.String())
+			"-duration", methodDuration.String(), "-rounds", "20")
 		cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
 		out, err := cmd.Output()
 		require.NoError(b, err)

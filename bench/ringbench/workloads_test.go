@@ -29,6 +29,7 @@ func TestTourMeasuresEveryWorkloadOnBothBackEnds(t *testing.T) {
 	var table strings.Builder
 	require.NoError(t, render.Tour(&table, r))
 	assert.Equal(t, fmt.Sprint(r.Machine, "\n", table.String()), run(t, 0, "report "+saved).stdout.String())
+	assert.Equal(t, 1, strings.Count(table.String(), "  95% interval  "), table.String())
 	require.NotNil(t, r.Tour)
 	assert.Empty(t, r.Tour.Skipped)
 	var kinds []report.Kind
@@ -45,11 +46,11 @@ func TestTourMeasuresEveryWorkloadOnBothBackEnds(t *testing.T) {
 	assert.Equal(t, allKinds, kinds)
 }
 
-func TestTourGivesOneTableAndGoesOnPastWhatCannotRun(t *testing.T) {
+func TestTourGoesOnPastWhatCannotRun(t *testing.T) {
 	t.Parallel()
-	out := run(t, 0, "-tour -dir absent -size 64KiB"+glance+onEpoll).stdout.String()
-	assert.Equal(t, 1, strings.Count(out, "95% interval"), out)
-	assert.Regexp(t, `\n +broadcast, 3 conns x 64 KiB +- +- +too short\n`, out)
+	out := run(t, 0, withoutRing+"-tour -dir absent -size 64KiB"+glance).stdout.String()
+	assert.Equal(t, 1, strings.Count(out, "CPU/req"), out)
+	assert.Regexp(t, `\n +broadcast, 3 conns x 64 KiB .* epoll\n`, out)
 	assert.Regexp(t, `(?s)\n +file, [^\n]* not run\n.*Not run \(file\).*absent`, out)
 	assert.Regexp(t, `(?s)\n +udp, [^\n]* not run\n.*Not run \(udp\).*65507`, out)
 }

@@ -29,7 +29,7 @@ func TestEveryProtocolCountsTheRepliesThatTheServerSent(t *testing.T) {
 		for shape, cfg := range map[string]load.Config{
 			"pipelined on 3 threads": {Conns: 7, Size: 201, Pipeline: 3, Threads: 3},
 			"large":                  {Conns: 2, Size: 3 << 20, Pipeline: 2},
-			"at a fixed rate":        {Conns: 4, Size: 9, Pipeline: 2, Threads: 2, Rate: 4000},
+			"at a fixed rate":        {Conns: 4, Size: 9, Pipeline: 2, Threads: 2, Rate: 4000, Overtime: true},
 		} {
 			t.Run(name+" "+shape, func(t *testing.T) {
 				if name == "udp" {
@@ -97,7 +97,7 @@ func TestLastReplyThatNeverComesTimesOut(t *testing.T) {
 }
 
 func TestRateChangesBetweenRuns(t *testing.T) {
-	cfg := load.Config{Conns: 2, Size: 8, Pipeline: 1, Timeout: testkit.WaitLimit}
+	cfg := load.Config{Conns: 2, Size: 8, Pipeline: 1, Timeout: testkit.WaitLimit, Overtime: true}
 	startEcho(t, &cfg, new(postman))
 	g, err := load.Open(t.Context(), cfg)
 	require.NoError(t, err)

@@ -134,7 +134,7 @@ func (r *run) offerEach(ctx context.Context, s Server, rates []float64, slot tim
 		return err
 	}
 	defer t.end()
-	if err := t.warmUp(ctx, slot); err != nil {
+	if err := t.warmUp(ctx, staggered(slot)); err != nil {
 		return t.explain(ctx, err)
 	}
 	for _, rate := range rates {
@@ -146,6 +146,10 @@ func (r *run) offerEach(ctx context.Context, s Server, rates []float64, slot tim
 	}
 	return nil
 }
+
+// staggered returns a random time that is d on average. After a fixed warm-up, a stall on
+// the server's timer could fall into the same unmeasured lead-in in every round.
+func staggered(d time.Duration) time.Duration { return d/2 + rand.N(d+1) }
 
 // offer measures one rate. The first tenth of the slot is left out, as it takes what
 // the rate before has left behind, such as garbage.

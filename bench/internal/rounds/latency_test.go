@@ -5,6 +5,7 @@ package rounds
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -18,4 +19,16 @@ func TestRatesSpanEachServersSaturation(t *testing.T) {
 	assert.LessOrEqual(t, len(apart), maxRates)
 
 	assert.Equal(t, 1.0, slices.Min(ratesUpTo([]float64{0})), "a rate of 0 would be a closed loop")
+}
+
+func TestWarmUpsEndAtEveryPhaseOfASlot(t *testing.T) {
+	const slot = 100 * time.Millisecond
+	tenths := map[time.Duration]bool{}
+	for range 1000 {
+		d := staggered(slot)
+		assert.InDelta(t, slot, d, float64(slot/2))
+		tenths[d%slot/(slot/10)] = true
+	}
+	assert.Len(t, tenths, 10)
+	assert.Zero(t, staggered(0))
 }

@@ -97,6 +97,8 @@ func (c *CloseCounts) fieldFor(err error) *uint64 {
 }
 
 // isBareErrno reports whether err is the failure of a system call, and wraps nothing else.
+//
+//nolint:errorlint // Any other wrapper may match an earlier cause.
 func isBareErrno(err error) bool {
 	if call, _ := err.(*os.SyscallError); call != nil {
 		err = call.Err

@@ -132,7 +132,7 @@ func TestWriteFollowsQueuedOutput(t *testing.T) {
 			core := executor.Current()
 			core.SetAway(true)
 			defer core.SetAway(false)
-			go func() { _, _ = c.Write([]byte("write")) }() // The peer checks the outcome.
+			go func() { _, _ = c.Write([]byte("write")) }()              // The peer checks the outcome.
 			for g.Stats().Buffered == 0 && g.Stats().BytesWritten == 0 { // Until Write has posted or sent.
 				runtime.Gosched()
 			}

@@ -2,6 +2,7 @@ package reactor_test
 
 import (
 	"errors"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -53,6 +54,17 @@ func TestPortableRefusesToWatch(t *testing.T) {
 	_, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
 	_, err := r.Next().Watch(peer.Conn.(syscall.Conn), reactor.Readable, func(reactor.Events) { t.Error("it was called") })
 	requireNotOnPortable(t, err)
+}
+
+func TestPortableExportsAListenerExceptOnWindows(t *testing.T) {
+	ln := portableRig(t).Serve(conntest.Echo, reactor.ListenConfig{})
+	if f, err := ln.File(); runtime.GOOS == "windows" {
+		requireNotOnPortable(t, err)
+	} else {
+		require.NoError(t, err)
+		require.NoError(t, f.Close())
+	}
+	conntest.Dial(t, ln.Addr()).Echo("still listening")
 }
 
 // L14

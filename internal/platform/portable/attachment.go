@@ -56,10 +56,10 @@ func (a *attachment) trySend() {
 
 func (a *attachment) tryPoll() {
 	a.selector.counters.Calls++
-	if events := a.ready(a.want) & a.want; events == 0 {
-		a.await(a.want)
-	} else {
+	if events := a.ready(a.want) & a.want; events != 0 {
 		a.finish(selector.Poll, int(events), 0)
+	} else if a.want != selector.Failed || !a.receiving.Load() {
+		a.await(a.want)
 	}
 }
 
@@ -89,6 +89,12 @@ func (a *attachment) finish(op selector.Op, n int, errno syscall.Errno) {
 	if op == selector.Send {
 		clear(a.unsent)
 		a.unsent = a.unsent[:0]
+	}
+	if op == selector.Receive {
+		a.receiving.Store(false)
+		if a.waiting&selector.Poll != 0 { // One for failure has to wait by itself now.
+			a.schedule()
+		}
 	}
 	a.selector.results = append(a.selector.results, selector.Completion{Slot: a.slot, Op: op, N: n, Errno: errno})
 }

@@ -97,8 +97,7 @@ func (*System) AdoptListener(ln net.Listener) (fd int, tune func(fd int) error, 
 
 // ExportListener implements [selector.Listeners].
 func (*System) ExportListener(fd int, _ string) (*os.File, error) {
-	f, err := lookUp(fd).net.File()
-	return f, translate(err)
+	return exportListener(lookUp(fd).net)
 }
 
 // Accept implements [selector.Listeners].

@@ -38,27 +38,43 @@ func receive(h handle, p []byte) (int, error) {
 	return 0, err
 }
 
+// send undoes what another holder of the socket may have done, since on macOS a blocking
+// socket waits for room in spite of MSG_DONTWAIT.
 func send(h handle, bufs [][]byte) (int, error) {
+	setNonblocking(h)
 	return unix.SendmsgBuffers(h, bufs, nil, nil, unix.MSG_DONTWAIT)
 }
 
-// poll is [System.Ready] for a socket that is open.
+// poll is [System.Ready] for a socket that is open. It asks about each direction apart, since
+// macOS reports POLLHUP as soon as a direction that was asked about has ended.
 func poll(h handle, want selector.Events) selector.Events {
-	fds := []unix.PollFd{{Fd: int32(h), Events: int16(want &^ selector.Failed)}}
-	if want&selector.Failed != 0 { // On macOS, a poll for nothing reports nothing.
-		fds[0].Events |= unix.POLLOUT
-	}
-	_, err := unix.Poll(fds, 0)
-	for err == unix.EINTR {
-		_, err = unix.Poll(fds, 0)
-	}
-	if err != nil { // The call that follows will tell.
+	fds := []unix.PollFd{{Fd: int32(h), Events: unix.POLLIN}, {Fd: int32(h), Events: unix.POLLOUT}}
+	if pollNow(fds) != nil { // The call that follows will tell.
 		return want &^ selector.Failed
 	}
-	if fds[0].Revents&(unix.POLLHUP|unix.POLLERR) != 0 {
+	return readiness(want, fds[0].Revents, fds[1].Revents)
+}
+
+func pollNow(fds []unix.PollFd) error {
+	for {
+		if _, err := unix.Poll(fds, 0); err != unix.EINTR {
+			return err
+		}
+	}
+}
+
+// readiness combines what poll(2) has said of the input and of the output.
+func readiness(want selector.Events, in, out int16) (events selector.Events) {
+	if (in|out)&unix.POLLERR != 0 || in&out&unix.POLLHUP != 0 {
 		return want | selector.HangUp
 	}
-	return selector.Events(fds[0].Revents) & want
+	if in != 0 {
+		events |= selector.Readable
+	}
+	if out != 0 {
+		events |= selector.Writable
+	}
+	return events & want
 }
 
 func takeError(h handle) error {
@@ -73,6 +89,8 @@ func linger(h handle) (on bool, seconds int) {
 	l, err := unix.GetsockoptLinger(h, unix.SOL_SOCKET, unix.SO_LINGER)
 	return err == nil && l.Onoff != 0, int(l.Linger)
 }
+
+func exportListener(ln netSocket) (*os.File, error) { return ln.File() }
 
 // acceptQueue returns a file to wait on, which a listener's own RawConn refuses to do.
 func acceptQueue(ln netSocket) (*os.File, error) { return ln.File() }

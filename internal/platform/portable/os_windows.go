@@ -116,6 +116,12 @@ func unacknowledged(handle) (int, error) { return 0, nil }
 
 func isShutDown(handle) bool { return false }
 
+// exportListener refuses. File would take the socket out of Go's poller, after which Accept
+// ignores its deadline and could block the loop. Nor can os/exec pass a file on.
+func exportListener(netSocket) (*os.File, error) {
+	return nil, Unsupported("export a listener on Windows")
+}
+
 // acceptQueue has nothing to wait on.
 func acceptQueue(netSocket) (*os.File, error) { return nil, nil }
 

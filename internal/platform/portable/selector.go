@@ -49,6 +49,7 @@ func (s *System) NewSelector() selector.Selector {
 
 func (s *netSelector) Attach(slot selector.Slot, fd int, _ selector.Kind) error {
 	a := &attachment{socket: lookUp(fd), selector: s, slot: slot}
+	a.receiving.Store(false) // The last selector may have been closed with one in flight.
 	a.attachment.Store(a)
 	s.attachments = selector.Reach(s.attachments, slot)
 	s.attachments[slot] = a
@@ -64,6 +65,7 @@ func (s *netSelector) Detach(slot selector.Slot) {
 func (s *netSelector) Receive(slot selector.Slot) {
 	a := s.attachments[slot]
 	a.waiting |= selector.Receive
+	a.receiving.Store(true)
 	a.schedule()
 }
 

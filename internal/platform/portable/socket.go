@@ -34,6 +34,7 @@ type socket struct {
 
 	attachment atomic.Pointer[attachment]
 	awaited    atomic.Uint32 // The Events that each have a goroutine waiting.
+	receiving  atomic.Bool   // A Receive is in flight. A failure wakes that, so it needs no checks.
 	waiters    sync.WaitGroup
 	lent       sync.RWMutex // Held for reading while a user is inside a loan's Control.
 	closed     chan struct{}

@@ -15,9 +15,18 @@ func (*System) LocalAddress(fd int) (selector.Address, error) {
 	return lookUp(fd).address(net.Conn.LocalAddr)
 }
 
-// PeerAddress implements [selector.Streams].
+// PeerAddress implements [selector.Streams]. Package net would remember a peer that is gone.
 func (*System) PeerAddress(fd int) (selector.Address, error) {
-	return lookUp(fd).address(net.Conn.RemoteAddr)
+	s := lookUp(fd)
+	if s.isTCP() && poll(s.handle, selector.Failed) != 0 {
+		return selector.Address{}, failure("getpeername", syscall.ENOTCONN)
+	}
+	return s.address(net.Conn.RemoteAddr)
+}
+
+func (s *socket) isTCP() bool {
+	_, ok := s.net.(*net.TCPConn)
+	return ok
 }
 
 func (s *socket) address(end func(net.Conn) net.Addr) (selector.Address, error) {
@@ -55,12 +64,14 @@ func (*System) Unacknowledged(fd int) (int, error) {
 
 // CloseWrite implements [selector.Streams].
 func (*System) CloseWrite(fd int) error {
-	h := lookUp(fd).handle
-	err := syscall.Shutdown(h, syscall.SHUT_WR)
-	if errnoOf(err) == syscall.ENOTCONN { // A reset came first. A receive may have taken its error.
-		err = cmp.Or(takeError(h), error(syscall.EPIPE))
+	s := lookUp(fd)
+	switch err := syscall.Shutdown(s.handle, syscall.SHUT_WR); {
+	case errnoOf(err) != syscall.ENOTCONN:
+		return failure("shutdown", err)
+	case s.isTCP(): // A reset came first. A receive may have taken its error.
+		return failure("shutdown", cmp.Or(takeError(s.handle), error(syscall.EPIPE)))
 	}
-	return failure("shutdown", err)
+	return nil // On macOS, a Unix peer has closed, which Linux takes for no failure.
 }
 
 // ResetOnClose implements [selector.Streams].

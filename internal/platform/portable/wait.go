@@ -1,6 +1,8 @@
 package portable
 
 import (
+	"errors"
+	"os"
 	"syscall"
 	"time"
 
@@ -16,7 +18,7 @@ const (
 )
 
 // await sees to it that the socket's selector is told when any of want may hold. A socket has
-// at most one goroutine for each event, which ends only with that event or with the socket.
+// at most one goroutine for each event. Whatever ends that, the operations are tried again.
 func (s *socket) await(want selector.Events) {
 	if s.dial != nil { // Its goroutine tells.
 		return
@@ -27,7 +29,8 @@ func (s *socket) await(want selector.Events) {
 			continue
 		}
 		s.waiters.Go(func() {
-			if s.waitInPoller(event) != nil {
+			// A deadline is that of another call on the socket, and the poller still works.
+			if err := s.waitInPoller(event); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 				s.checkUntil(event)
 			}
 			s.awaited.And(^uint32(event))
@@ -69,6 +72,9 @@ func (s *socket) checkUntil(event selector.Events) {
 		limit = lastFailureInterval
 	}
 	for ready, interval := false, firstInterval; !ready; interval = min(2*interval, limit) {
+		if event == selector.Failed && s.receiving.Load() {
+			return
+		}
 		select {
 		case <-s.closed:
 			return

@@ -16,6 +16,8 @@ import (
 const (
 	maxWarm  = 16
 	spinTime = 100 * time.Microsecond
+	// maxSpinChecks also ends a spin, since on Windows the clock can stand still for 16 ms.
+	maxSpinChecks = 512
 )
 
 // keepWarm is for a socket whose Receive has emptied it.
@@ -62,7 +64,8 @@ func (s *netSelector) spin(timeout time.Duration) (found bool) {
 	case timeout != selector.Forever:
 		limit = min(limit, timeout)
 	}
-	for end := system.Now() + limit; len(s.warm) > 0 && system.Now() < end; {
+	end := system.Now() + limit
+	for checks := 0; len(s.warm) > 0 && checks < maxSpinChecks && system.Now() < end; checks += len(s.warm) {
 		if s.checkWarm() {
 			return true
 		}

@@ -92,6 +92,14 @@ var calling = map[string]func(*rig){
 	},
 
 	// C15
+	"CloseWriteToAPeerThatClosedInGoodOrder": func(r *rig) {
+		near, far := r.pair()
+		r.close(far)
+		r.work("the end has come", func() bool { return r.Readable(near.fd) })
+		r.NoError(r.CloseWrite(near.fd))
+	},
+
+	// C15
 	"CloseWriteEndsOneDirection": func(r *rig) {
 		near, far := r.pair()
 		said := r.say(near.fd, "goodbye")

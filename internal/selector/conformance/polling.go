@@ -103,6 +103,30 @@ var polling = map[string]func(*rig){
 		near.expect([]byte("ready"))
 	},
 
+	// C29
+	"PollForFailureOutlastsAReceive": func(r *rig) {
+		near, far := r.pair()
+		near.receive()
+		near.poll(selector.Failed)
+		r.quiet()
+		near.cancel(selector.Receive)
+		near.finish(selector.Receive)
+		r.quiet()
+		r.reset(near, far)
+		near.expectReady(selector.Failed)
+	},
+
+	// C28
+	"FailedTCPSocketHasNoPeer": func(r *rig) {
+		near, far := r.pair()
+		near.poll(selector.Failed)
+		r.reset(near, far)
+		near.expectReady(selector.Failed)
+		if _, err := r.PeerAddress(near.fd); r.kind == selector.TCP {
+			r.ErrorIs(err, syscall.ENOTCONN)
+		}
+	},
+
 	// C28: a receive in the kernel can take the error before the loop has its completion.
 	"CloseWriteAfterATakenResetFailsAsAWriteDoes": func(r *rig) {
 		near, far := r.pair()

@@ -63,6 +63,17 @@ func TestRefusedIOURingMeansEpollOrAnError(t *testing.T) {
 	}
 }
 
+func TestAutoFailsRatherThanTakePortable(t *testing.T) {
+	inChild(t, func() {
+		checkLeaks(t) // First, as it has the runtime open its own poller.
+		refuse(t, unix.SYS_IO_URING_SETUP, unix.EPERM)
+		refuse(t, unix.SYS_EPOLL_CREATE1, unix.EPERM)
+		_, err := reactor.NewGroup(reactor.Config{Loops: loops})
+		require.ErrorIs(t, err, unix.EPERM)
+		echoes(t, listen(t, backends.Group(t, reactor.Config{Backend: reactor.Portable, Loops: loops})))
+	})
+}
+
 func TestMemoryRunsOutAtTheThirdOfFourRings(t *testing.T) {
 	for _, b := range []reactor.Backend{reactor.Auto, reactor.IOURing} {
 		t.Run(b.String(), func(t *testing.T) {

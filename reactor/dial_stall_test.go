@@ -82,7 +82,11 @@ func TestOpenConnectionDoesNotKeepTheContextOfItsDial(t *testing.T) {
 	type key struct{}
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 		request := new([1024]byte)
-		kept, ctx := weak.Make(request), context.WithValue(t.Context(), key{}, request)
+		// With this deadline DialPacket sets no timer of its own. The runtime can keep a stopped
+		// timer, and so its context, until the timers ahead of it are due.
+		limited, cancel := context.WithTimeout(t.Context(), testkit.WaitLimit-time.Second)
+		defer cancel()
+		kept, ctx := weak.Make(request), context.WithValue(limited, key{}, request)
 		server := conntest.Listen(t, "tcp", "127.0.0.1:0")
 		stream := r.Next().Dial(ctx, "tcp", server.Addr().String(), conntest.Echo, reactor.ConnConfig{})
 		packets := r.Next().DialPacket(ctx, "udp", server.Addr().String(), reactor.BasePacketHandler{}, reactor.PacketConfig{})

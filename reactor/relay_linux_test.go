@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
@@ -39,13 +40,16 @@ func TestUrgentByteNeitherStallsNorEndsASplicedStream(t *testing.T) {
 // C32, C38
 func TestSplicingKeepsAdoptedSocketsNonblocking(t *testing.T) {
 	conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
-		x := &liveRelay{t: t}
+		x := &liveRelay{t: t, onlyCopies: backends.Of(r.Group) == reactor.Portable}
 		x.otherPipes = x.pipes()
 		x.endA, x.a = adoptThenMakeBlocking(t, r)
 		x.endB, x.b = adoptThenMakeBlocking(t, r)
 		x.endA.Do(func(a *reactor.Conn) { assert.NoError(t, reactor.Relay(a, x.endB.Conn, nil)) })
 		x.startSplicing()
 		x.pass(x.a, x.b, conntest.Noise(0, bulk))
+		if x.onlyCopies { // Only a send minds the mode.
+			x.pass(x.b, x.a, []byte("back"))
+		}
 		for _, end := range []*conntest.End{x.endA, x.endB} {
 			end.Do(func(c *reactor.Conn) {
 				assert.NoError(t, c.Control(func(fd uintptr) error {

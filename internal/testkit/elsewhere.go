@@ -17,6 +17,7 @@ var notElsewhere = []struct {
 }{
 	{both, "ReusePort does not spread the load", `ReusePortSpreads`},
 	{both, "a connection that is reset in the backlog is never accepted", `AfterAResetInTheBacklog`},
+	{both, "a datagram for port 0 has another error", `ErrorsOfOnePeer`},
 	{both, "its backlog is shorter", `FullBacklogIsTaken|FullQueueHoldsUpAccepting`},
 
 	{macOS, "it has only 127.0.0.1", `WildcardLearns|RunKeepsBoth|AddressAskedOnAWildcard|AdoptedSocketAnswers`},

@@ -26,19 +26,15 @@ var notForPortable = map[string][]string{
 		"SpliceKeepsOrderAndHandsBackWhatDoesNotFit",
 		"SpliceLeavesTheEndOfTheStreamToReceive",
 		"SpliceTakesTheErrorOfAReset",
-		"TestSplicingKeepsAdoptedSocketsNonblocking",
 	},
 	"only its dialled UDP sockets hear of ICMP errors": {
 		"ICMPErrorFailsOneReceiveAndIsQueued",
 		"ICMPErrorFailsOneSendToAnotherPeer",
 		"TakingTheLastErrorClearsThePendingOne",
-		"TestErrorsOfOnePeerCostOthersNothing",
 	},
 	"it neither sends runs of datagrams nor asks for them": {
 		"RefusedRunSendsNothing",
 		"TestBurstsLeaveAsRunsWithinTheKernelsLimits",
-		"TestEachDatagramOfAnUnsendableRunFailsAndRunsResumeLater",
-		"TestFloodsOfRunsTakeTurnsAndKeepTheirOrder",
 		"TestOwnSocketsReceiveRunsUnlessControlSaysOtherwise",
 	},
 	"it allocates for each wait": {

@@ -147,18 +147,19 @@ func TestErrorsOfOnePeerCostOthersNothing(t *testing.T) {
 					assert.NoError(t, errors.Join(c.WriteTo(nil, nobody), c.WriteTo([]byte(strconv.Itoa(i)), p.route()), c.WriteTo(nil, noPort)))
 				}
 			})
-			lost := map[string]int{}
+			lost, want := map[string]int{}, map[string]int{fmt.Sprint(noPort.Peer, syscall.EINVAL): rounds}
+			if !onPortable(r) {
+				want[fmt.Sprint(nobody.Peer, syscall.ECONNREFUSED)] = rounds
+			}
 			for i := range rounds {
 				p.expect(strconv.Itoa(i))
-				for range 2 {
+				for range len(want) {
 					err := testkit.Receive(t, h.errs)
 					errno, _ := errors.AsType[syscall.Errno](err)
 					lost[fmt.Sprint(err.Addr, errno)]++
 				}
 			}
-			assert.Equal(t, map[string]int{
-				fmt.Sprint(nobody.Peer, syscall.ECONNREFUSED): rounds, fmt.Sprint(noPort.Peer, syscall.EINVAL): rounds,
-			}, lost)
+			assert.Equal(t, want, lost)
 			require.NoError(t, ln.Close())
 			assert.Empty(t, h.errs)
 		}

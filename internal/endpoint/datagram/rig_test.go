@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ringloop/ringloop/internal/testkit"
+	"github.com/ringloop/ringloop/internal/testkit/backends"
 	"github.com/ringloop/ringloop/internal/testkit/conntest"
 	"github.com/ringloop/ringloop/internal/testkit/looptest"
 	"github.com/ringloop/ringloop/reactor"
@@ -19,6 +20,9 @@ func each(t *testing.T, test func(*testing.T, *conntest.Rig)) {
 	t.Helper()
 	conntest.Each(t, reactor.Config{}, test)
 }
+
+// onPortable is for the assertions about runs and ICMP errors, which that back end lacks.
+func onPortable(r *conntest.Rig) bool { return backends.Of(r.Group) == reactor.Portable }
 
 var echo = reactor.PacketHandlerFunc(func(c *reactor.PacketConn, p reactor.Packet) { _ = c.WriteTo(p.Data, p.From) })
 

@@ -147,8 +147,10 @@ func TestEachDatagramOfAnUnsendableRunFailsAndRunsResumeLater(t *testing.T) {
 		for _, want := range s.burst(p.route(), times(singles-failing, 10)...) {
 			p.expect(want)
 		}
-		run := s.burst(p.route(), 10, 10)
-		p.expect(run[0] + run[1])
+		if !onPortable(r) {
+			run := s.burst(p.route(), 10, 10)
+			p.expect(run[0] + run[1])
+		}
 		assert.Empty(t, s.errs)
 	})
 }
@@ -256,7 +258,7 @@ func TestFloodsOfRunsTakeTurnsAndKeepTheirOrder(t *testing.T) {
 				if got[i] == total {
 					done <- struct{}{}
 				}
-			}), defaults).Addr(), total)
+			}), reactor.PacketConfig{Control: conntest.Setting(receiveRuns)}).Addr(), total)
 		}
 		release()
 		testkit.Receive(t, done)

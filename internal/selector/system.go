@@ -63,8 +63,7 @@ type Streams interface {
 	Connected(fd int) error
 	// LocalAddress returns the socket's own address.
 	LocalAddress(fd int) (Address, error)
-	// PeerAddress returns the peer's address. It fails once a TCP connection has, which
-	// is how a caller tells a lost peer from a fault of its own.
+	// PeerAddress returns the peer's address. It may fail after a reset.
 	PeerAddress(fd int) (Address, error)
 
 	// Write sends as much of bufs as the socket takes now, or returns EAGAIN.

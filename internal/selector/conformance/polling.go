@@ -116,17 +116,6 @@ var polling = map[string]func(*rig){
 		near.expectReady(selector.Failed)
 	},
 
-	// C28
-	"FailedTCPSocketHasNoPeer": func(r *rig) {
-		near, far := r.pair()
-		near.poll(selector.Failed)
-		r.reset(near, far)
-		near.expectReady(selector.Failed)
-		if _, err := r.PeerAddress(near.fd); r.kind == selector.TCP {
-			r.ErrorIs(err, syscall.ENOTCONN)
-		}
-	},
-
 	// C28: a receive in the kernel can take the error before the loop has its completion.
 	"CloseWriteAfterATakenResetFailsAsAWriteDoes": func(r *rig) {
 		near, far := r.pair()

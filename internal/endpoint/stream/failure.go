@@ -31,8 +31,7 @@ func (c *Conn) socketFailed(err error) {
 }
 
 func (c *Conn) connected() bool {
-	_, err := c.site.system.PeerAddress(c.entry.FD())
-	return err == nil
+	return c.site.system.Ready(c.entry.FD(), selector.Failed)&selector.HangUp == 0
 }
 
 // failOutput gives up the output. The first failure is the one that OnClose gets.

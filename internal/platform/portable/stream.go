@@ -15,13 +15,9 @@ func (*System) LocalAddress(fd int) (selector.Address, error) {
 	return lookUp(fd).address(net.Conn.LocalAddr)
 }
 
-// PeerAddress implements [selector.Streams]. Package net would remember a peer that is gone.
+// PeerAddress implements [selector.Streams].
 func (*System) PeerAddress(fd int) (selector.Address, error) {
-	s := lookUp(fd)
-	if s.isTCP() && poll(s.handle, selector.Failed) != 0 {
-		return selector.Address{}, failure("getpeername", syscall.ENOTCONN)
-	}
-	return s.address(net.Conn.RemoteAddr)
+	return lookUp(fd).address(net.Conn.RemoteAddr)
 }
 
 func (s *socket) isTCP() bool {

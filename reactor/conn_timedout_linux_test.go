@@ -13,8 +13,8 @@ import (
 )
 
 // C28
-func TestPortableKeepsTheInputOfAConnectionThatTimesOut(t *testing.T) {
-	keepsInputAfterATimeout(t, portableRig(t))
+func TestConnectionThatTimesOutKeepsItsInput(t *testing.T) {
+	conntest.Each(t, reactor.Config{}, keepsInputAfterATimeout)
 }
 
 func keepsInputAfterATimeout(t *testing.T, r *conntest.Rig) {

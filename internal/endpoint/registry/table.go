@@ -2,7 +2,7 @@
 // them. It routes completions to their owners, closes a descriptor only once the
 // kernel is done with it, and moves everything to a new selector on request.
 //
-// Everything here belongs to the loop's goroutine.
+// Everything here belongs to the loop's goroutine, except as [Table.Select] says.
 package registry
 
 import (
@@ -110,6 +110,9 @@ func (t *Table) Len() int {
 }
 
 // Select gathers a batch for Dispatch, as [selector.Selector.Select] does.
+//
+// It may use only the selector, the files and the System's workers. Meanwhile a goroutine
+// that has borrowed the loop may call Pending, and an Entry's Write and Touch.
 func (t *Table) Select(timeout time.Duration) (events int, err error) {
 	if t.files.len() > 0 {
 		return t.selectWithFiles(timeout)

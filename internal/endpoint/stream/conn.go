@@ -5,7 +5,7 @@
 // Complete and Flush alone, which is why they never nest (C1). Rule numbers refer to
 // docs/connections.md.
 //
-// Everything belongs to the connection's loop, except a Mailbox.
+// Everything belongs to the connection's loop, except a Mailbox and [Conn.WriteBorrowed].
 package stream
 
 import (

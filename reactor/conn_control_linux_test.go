@@ -42,7 +42,7 @@ func TestLingerOfZeroFromConnControlMakesCloseAReset(t *testing.T) {
 			assert.NoError(t, c.Control(settingLinger(unix.Linger{Onoff: 1})))
 		})))
 		end.Close()
-		require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+		peer.ExpectReset()
 		require.NoError(t, end.Err())
 	})
 }

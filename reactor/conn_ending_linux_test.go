@@ -40,7 +40,7 @@ func TestLingerNeverHoldsTheLoopAndZeroResets(t *testing.T) {
 
 			end, peer = pair(conntest.Script{}, lingering(0))
 			end.Close()
-			require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+			peer.ExpectReset()
 		}
 	})
 }
@@ -55,6 +55,6 @@ func TestFailedWriteResetsAPeerThatIsStillThere(t *testing.T) {
 		end, peer := r.Pair(conntest.Script{}, reactor.ConnConfig{})
 		end.Do(func(c *reactor.Conn) { assert.NoError(t, c.WriteShared(unreadable)) })
 		require.ErrorIs(t, end.Err(), syscall.EFAULT)
-		require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+		peer.ExpectReset()
 	})
 }

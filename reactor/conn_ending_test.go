@@ -309,7 +309,7 @@ func TestAbortDropsOutputAndResetsThePeer(t *testing.T) {
 			c.Abort(errTestCause)
 		})
 		require.ErrorIs(t, end.Err(), reactor.ErrAborted, "the first cause counts")
-		require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+		peer.ExpectReset()
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"math"
 	"net"
 	"os"
-	"syscall"
 	"testing"
 	"time"
 
@@ -123,7 +122,7 @@ func TestDrainTimeoutResetsOnlyUnfinishedStreams(t *testing.T) {
 		ends[1].Do(func(c *reactor.Conn) { assert.NoError(t, c.CloseWrite()) })
 
 		require.Equal(t, 2, looptest.Value(t, ln.Drain(0)))
-		require.ErrorIs(t, peers[0].Drain(), syscall.ECONNRESET)
+		peers[0].ExpectReset()
 		peers[1].ExpectEOF()
 		for _, end := range ends {
 			require.Equal(t, []string{"open", "shutdown", "close"}, end.Events())

@@ -322,7 +322,7 @@ func TestNobodyHearsOfAConnectionThatAPrefaceEnds(t *testing.T) {
 				provoke := func(peer *conntest.Peer) {
 					peer.Send("hello\n")
 					if ending.reset {
-						require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+						peer.ExpectReset()
 					} else {
 						peer.Expect("sorry")
 						peer.ExpectEOF()
@@ -368,7 +368,7 @@ func TestMisuseAroundAPrefaceIsReportedOnce(t *testing.T) {
 			conntest.Each(t, reactor.Config{}, func(t *testing.T, r *conntest.Rig) {
 				h, peer := prefaced(t, r, cfg)
 				peer.Send("x")
-				require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+				peer.ExpectReset()
 				r.Baseline()
 				reports := r.Reports.Take()
 				require.Len(t, reports, 1)
@@ -587,7 +587,7 @@ func TestShutdownAndCancellationEndAPrefaceAtOnce(t *testing.T) {
 		require.ErrorIs(t, looptest.Outcome(t, cancelled), context.Canceled)
 		looptest.Value(t, r.Shutdown(0, time.Hour))
 		require.ErrorIs(t, looptest.Outcome(t, pending), tasks.ErrShutdown)
-		require.ErrorIs(t, peer.Drain(), syscall.ECONNRESET)
+		peer.ExpectReset()
 		require.Zero(t, h.Waiting())
 	})
 }

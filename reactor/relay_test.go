@@ -149,7 +149,7 @@ func TestResetOfEitherEndOfASplicedStreamIsPassedOn(t *testing.T) {
 		x := startRelay(t, r, reactor.ConnConfig{}, reactor.ConnConfig{})
 		x.startSplicing()
 		x.a.Reset()
-		assert.ErrorIs(t, x.b.Drain(), syscall.ECONNRESET)
+		x.b.ExpectReset()
 		assert.ErrorIs(t, testkit.Receive(t, x.outcome).err, syscall.ECONNRESET)
 
 		x = startRelay(t, r, reactor.ConnConfig{}, reactor.ConnConfig{})
@@ -158,7 +158,7 @@ func TestResetOfEitherEndOfASplicedStreamIsPassedOn(t *testing.T) {
 		x.a.Send("for nobody")
 		x.b.Reset()
 		release()
-		assert.ErrorIs(t, x.a.Drain(), syscall.ECONNRESET)
+		x.a.ExpectReset()
 		assert.Error(t, testkit.Receive(t, x.outcome).err)
 		assert.Zero(t, x.pipes())
 	})
@@ -208,7 +208,7 @@ func TestTLSStreamCutWithoutCloseNotifyIsPassedOnAsAReset(t *testing.T) {
 		x := startRelay(t, r, reactor.ConnConfig{TLS: conntest.SelfSigned()}, reactor.ConnConfig{})
 		x.pass(x.a, x.b, []byte("half"))
 		require.NoError(t, x.a.Conn.(*tls.Conn).NetConn().(*net.TCPConn).CloseWrite())
-		assert.ErrorIs(t, x.b.Drain(), syscall.ECONNRESET)
+		x.b.ExpectReset()
 		assert.ErrorIs(t, testkit.Receive(t, x.outcome).err, io.ErrUnexpectedEOF)
 	})
 }

@@ -51,6 +51,9 @@ func skipIfNotForThisSystem(t testing.TB) {
 	}
 }
 
+// ResetMayReadAsEOF reports whether package net can miss a reset, as it does at times under Wine.
+func ResetMayReadAsEOF() bool { return underWine }
+
 // winsockErrors has Linux's errno for those that package net gives a test on Windows.
 var winsockErrors = map[syscall.Errno]syscall.Errno{
 	10048: syscall.EADDRINUSE,

@@ -3,7 +3,6 @@ package tlsio_test
 import (
 	"bytes"
 	"os"
-	"syscall"
 	"testing"
 	"time"
 
@@ -121,7 +120,7 @@ func TestFailedStartTLSResetsAPeerThatLacksSomeClearOutput(t *testing.T) {
 		end, raw := r.plainPair(r.upgrading(conntest.Noise(8, 16<<20)), narrow)
 		raw.Send(command + "nonsense")
 		assert.ErrorIs(t, end.Err(), reactor.ErrHandshake)
-		assert.ErrorIs(t, raw.Drain(), syscall.ECONNRESET)
+		raw.ExpectReset()
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -109,6 +110,14 @@ func (p *Peer) Drain() error {
 	testkit.Renew(p.SetReadDeadline)
 	_, err := io.Copy(io.Discard, p.Conn)
 	return testkit.AsOnLinux(err)
+}
+
+// ExpectReset reads to the end of the stream, and checks that it was a reset.
+func (p *Peer) ExpectReset() {
+	p.t.Helper()
+	if err := p.Drain(); err != nil || !testkit.ResetMayReadAsEOF() {
+		require.ErrorIs(p.t, err, syscall.ECONNRESET)
+	}
 }
 
 // AwaitAcknowledged waits until all that the peer wrote has reached the other socket,
